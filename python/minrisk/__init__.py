@@ -1,0 +1,28 @@
+"""Turn a model's probabilities into the decision of least expected loss."""
+
+from . import estimate, losses
+from ._core import __version__
+from ._errors import InfeasibleError, InputError
+from ._flat import decode, marginalize, masked_argmin, risk
+from ._results import Best, Decision
+from ._runtime import build_info, get_num_threads, set_num_threads
+from ._runtime import configure_from_environment as _configure_from_environment
+
+__all__ = [
+    "Best",
+    "Decision",
+    "InfeasibleError",
+    "InputError",
+    "__version__",
+    "build_info",
+    "decode",
+    "estimate",
+    "get_num_threads",
+    "losses",
+    "marginalize",
+    "masked_argmin",
+    "risk",
+    "set_num_threads",
+]
+
+_configure_from_environment()

@@ -1,0 +1,179 @@
+"""Intake: whatever a caller passes becomes an array that the core can read in place."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InputError
+
+Array = NDArray[Any]
+
+_NATIVE_FLOATS = frozenset(map(np.dtype, (np.float16, np.float32, np.float64)))
+# numpy has no bfloat16, so the core takes its bits. Real uint16 input becomes float64 first.
+_BFLOAT16_BITS = np.dtype(np.uint16)
+
+
+def for_core(value: object, argument: str) -> Array:
+    """Aligned native floats, uncopied if they already are; bfloat16 comes as its bits."""
+    if type(value) is np.ndarray and value.dtype in _NATIVE_FLOATS and value.flags.aligned:
+        return value
+    if _is_tensor(value) and value.dtype is sys.modules["torch"].bfloat16:  # type: ignore[attr-defined]
+        bits: Array = _on_host(value).view(sys.modules["torch"].int16).numpy()
+        return bits.view(_BFLOAT16_BITS)
+    array = as_array(value, argument)
+    if array.dtype.name == "bfloat16":
+        return np.require(array.view(_BFLOAT16_BITS), requirements="A")
+    return _native_floats(array, argument)
+
+
+def as_floats(value: object, argument: str) -> Array:
+    """Floats that numpy can compute with: float16 and bfloat16 widen to float32."""
+    array = as_array(value, argument)
+    if array.dtype.name in ("float16", "bfloat16"):
+        return array.astype(np.float32)
+    return _native_floats(array, argument)
+
+
+def as_array(value: object, argument: str) -> Array:
+    """`np.asarray`, for tensors too, refusing what it would silently misread."""
+    if type(value) is np.ndarray:
+        return value
+    masked = sys.modules.get("numpy.ma")
+    if masked is not None and isinstance(value, masked.MaskedArray):
+        raise InputError.about(
+            argument,
+            "is a masked array, whose mask would be lost; pass its data, and say what is "
+            "feasible with allowed= or which positions are real with mask=",
+        )
+    if is_sparse(value):
+        raise InputError.about(argument, "is a sparse matrix; pass its .toarray()")
+    if _is_tensor(value):
+        tensor = _on_host(value)
+        widen = tensor.is_floating_point() and tensor.element_size() < 4
+        converted: Array = (tensor.float() if widen else tensor).numpy()
+        return converted
+    if isinstance(value, list | tuple) and value and _is_tensor(value[0]):
+        value = [as_array(item, argument) for item in value]
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise InputError.about(
+            argument, f"is not a rectangular array ({error}); give every row the same length"
+        ) from None
+
+
+def as_booleans(value: object, argument: str) -> Array:
+    """A boolean array. Integers are refused, since they could as well be indices."""
+    array = as_array(value, argument)
+    if array.dtype.kind == "b":
+        return array
+    if array.size == 0:
+        return array.astype(bool)
+    raise InputError.about(
+        argument,
+        f"has dtype {array.dtype}; pass booleans, True where feasible (for 0s and 1s, "
+        "use .astype(bool))",
+    )
+
+
+def as_integers(value: object, argument: str) -> Array:
+    """Aligned native int64."""
+    array = as_array(value, argument)
+    if array.dtype.kind not in "iu" and array.size:
+        raise InputError.about(argument, f"has dtype {array.dtype}; pass integers")
+    if array.dtype.kind == "u":
+        require(array <= np.iinfo(np.int64).max, array, argument, "it must fit in int64")
+    return np.require(array, np.int64, "A")
+
+
+def as_count(value: object, argument: str, least: int = 0) -> int:
+    """A whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise InputError.about(argument, f"is {value!r}; pass an integer of at least {least}")
+    return int(value)
+
+
+def as_finite(value: object, argument: str) -> Array:
+    """A read-only copy of finite floats, for an object to keep."""
+    array = np.array(as_floats(value, argument))
+    require(np.isfinite(array), array, argument, "it must be finite; to forbid, use allowed=")
+    array.flags.writeable = False
+    return array
+
+
+def require(valid: Array | np.bool_, values: Array, argument: str, remedy: str) -> None:
+    """Raise for the first entry of `values` that is not `valid`."""
+    if not valid.all():
+        index = np.unravel_index(np.argmin(valid), np.shape(valid))
+        raise InputError.about(argument, f"is {values[index]}; {remedy}", index)
+
+
+def check_leading_axes(leading: tuple[int, ...], batch: tuple[int, ...], argument: str) -> None:
+    """A per-row argument has no leading axes, or exactly the input's, with 1s broadcasting."""
+    if leading and (
+        len(leading) != len(batch)
+        or any(size not in (1, full) for size, full in zip(leading, batch, strict=True))
+    ):
+        raise InputError.about(
+            argument,
+            f"has leading axes {leading}, but the input's are {batch}; give it none, or "
+            "exactly those (an axis of 1 broadcasts)",
+        )
+
+
+def check_kind(kind: object, argument: str = "kind") -> None:
+    if not isinstance(kind, str) or kind not in ("probs", "logits", "weights"):
+        raise InputError.about(argument, f"is {kind!r}; use 'probs', 'logits' or 'weights'")
+
+
+def check_classes(classes: int, kind: str, argument: str) -> None:
+    """Check `kind`, and that a distribution of that kind can have this many classes."""
+    check_kind(kind)
+    if classes == 0:
+        raise InputError.about(argument, "has no classes; give it a column for each")
+    if classes == 1 and kind == "logits":
+        raise InputError.about(
+            argument,
+            "is a single column of logits, which always has probability 1; for the log-odds "
+            "of two classes, use minrisk.estimate.from_binary(x[..., 0], kind='logits')",
+        )
+
+
+def marks_infeasible(on_infeasible: object) -> bool:
+    if not isinstance(on_infeasible, str) or on_infeasible not in ("raise", "mark"):
+        raise InputError.about("on_infeasible", f"is {on_infeasible!r}; use 'raise' or 'mark'")
+    return on_infeasible == "mark"
+
+
+def is_sparse(value: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(value))
+
+
+def _is_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def _on_host(tensor: Any) -> Any:
+    return tensor.detach().cpu().to_dense().resolve_neg()
+
+
+def _native_floats(array: Array, argument: str) -> Array:
+    if array.dtype.kind == "f" and array.dtype.itemsize <= 8:
+        return np.require(array, array.dtype.newbyteorder("="), "A")
+    # Objects are what mixed or nullable data frames give; text among them is no number.
+    is_text = array.dtype.kind == "O" and any(isinstance(x, str | bytes) for x in array.flat)
+    if array.dtype.kind not in "biufO" or is_text:
+        held = "text" if is_text else f"values of dtype {array.dtype}"
+        raise InputError.about(argument, f"holds {held}; pass an array of real numbers only")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError.about(
+            argument, f"is not an array of real numbers ({error}); pass numbers only"
+        ) from None

@@ -1,0 +1,236 @@
+"""One choice per row."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._arrays import (
+    Array,
+    as_booleans,
+    as_count,
+    as_integers,
+    check_classes,
+    check_leading_axes,
+    for_core,
+    marks_infeasible,
+    require,
+)
+from ._errors import InputError, in_callers_layout
+from ._labels import Names, check_same_order, column_names
+from ._loss_intake import FittedLoss, fit_loss
+from ._results import Decision
+
+
+def risk(probs: object, loss: object, *, axis: int = -1, kind: str = "probs") -> Array:
+    """The expected loss of every action.
+
+    The parameters are those of `decode`.
+
+    Returns
+    -------
+    ndarray
+        Shaped like `probs`, with one entry per action along `axis`.
+
+    Examples
+    --------
+    >>> mr.risk([0.40, 0.35, 0.25], [[0, 4, 1], [1, 0, 1], [3, 1, 0]]).round(2)
+    array([1.65, 0.65, 1.55])
+    """
+    rows, fitted, moved = _posterior_and_loss(probs, loss, axis, kind)
+    try:
+        risks = _core.risk(rows, kind, fitted.blocks)
+    except InputError as error:
+        raise in_callers_layout(error, "probs", rows.ndim, moved, fitted.column_order) from None
+    return risks if moved is None else np.moveaxis(risks, -1, moved)
+
+
+def decode(
+    probs: object,
+    loss: object,
+    *,
+    allowed: object = None,
+    axis: int = -1,
+    kind: str = "probs",
+    on_infeasible: str = "raise",
+) -> Decision:
+    """The action of least expected loss for each row; of equal ones, the first.
+
+    Parameters
+    ----------
+    probs : array-like or data frame
+        A distribution over the K truths along `axis`; the other axes are the batch.
+    loss : array-like, Loss or "exact"
+        ``loss[action, truth]``, of shape ``(A, K)``, or with the batch's axes in front.
+        ``"exact"`` costs 1 for any error, and so picks the most probable class.
+    allowed : array-like of bool, optional
+        The feasible actions: ``(A,)``, or laid out like the result of `risk`.
+    axis : int
+        The class axis of `probs`.
+    kind : {"probs", "logits", "weights"}
+        What `probs` holds. Each row is normalised.
+    on_infeasible : {"raise", "mark"}
+        For a row with no allowed action: raise `InfeasibleError`, or give it -1 and inf.
+
+    Returns
+    -------
+    Decision
+        `action` and `risk`, each shaped like the batch.
+
+    Examples
+    --------
+    >>> action, risk = mr.decode([[0.40, 0.35, 0.25]], [[0, 4, 1], [1, 0, 1], [3, 1, 0]])
+    >>> action, risk.round(2)
+    (array([1]), array([0.65]))
+    """
+    mark = marks_infeasible(on_infeasible)
+    rows, fitted, moved = _posterior_and_loss(probs, loss, axis, kind)
+    feasible = _allowed(allowed, (*rows.shape[:-1], fitted.actions), moved, fitted.names)
+    try:
+        action, least = _core.decode(rows, kind, fitted.blocks, feasible, mark)
+    except InputError as error:
+        raise in_callers_layout(error, "probs", rows.ndim, moved, fitted.column_order) from None
+    return Decision(action, least, fitted.actions, fitted.names)
+
+
+def masked_argmin(
+    values: object, allowed: object = None, *, axis: int = -1, on_infeasible: str = "raise"
+) -> Any:
+    """The index of the least allowed value along `axis`; of equal ones, the first.
+
+    Infinities are ordinary values. A forbidden entry may hold anything, NaN included.
+
+    Parameters
+    ----------
+    values : array-like
+    allowed : array-like of bool, optional
+        One entry per position along `axis`, or laid out like `values`.
+    axis : int
+    on_infeasible : {"raise", "mark"}
+        For a row with nothing allowed: raise `InfeasibleError`, or give it -1.
+
+    Examples
+    --------
+    >>> mr.masked_argmin([[3.0, 1.0, 2.0]], [True, False, True])
+    array([2])
+    """
+    mark = marks_infeasible(on_infeasible)
+    rows, moved = _classes_last(for_core(values, "values"), axis, "values")
+    if rows.shape[-1] == 0:
+        raise InputError.about("values", "is empty along axis; give it at least one entry")
+    names = column_names(values) if moved is None and allowed is not None else None
+    feasible = _allowed(allowed, rows.shape, moved, names)
+    try:
+        return _core.masked_argmin(rows, feasible, mark)
+    except InputError as error:
+        raise in_callers_layout(error, "values", rows.ndim, moved, None) from None
+
+
+def marginalize(
+    outputs: object, probs: object, n_labels: int | None = None, *, kind: str = "probs"
+) -> Array:
+    """Per-position marginals of a distribution over whole outputs.
+
+    Parameters
+    ----------
+    outputs : array-like of int, shape (M, T)
+        The label at each of the T positions of each output.
+    probs : array-like, shape (..., M)
+        The probability of each output.
+    n_labels : int, optional
+        The number of labels K; by default, one more than the largest in `outputs`.
+    kind : {"probs", "logits", "weights"}
+
+    Returns
+    -------
+    ndarray of shape (..., T, K)
+
+    Examples
+    --------
+    >>> mr.marginalize([[0, 0], [0, 1], [1, 1]], [0.5, 0.25, 0.25])
+    array([[0.75, 0.25],
+           [0.5 , 0.5 ]])
+    """
+    table, rows, labels = marginalize_arguments(outputs, probs, n_labels, kind)
+    return _core.marginalize(rows, kind, table, labels)
+
+
+def marginalize_arguments(
+    outputs: object, probs: object, n_labels: int | None, kind: str
+) -> tuple[Array, Array, int]:
+    table = as_integers(outputs, "outputs")
+    rows, _ = _classes_last(for_core(probs, "probs"), -1, "probs")
+    check_classes(rows.shape[-1], kind, "probs")
+    if table.ndim != 2 or len(table) != rows.shape[-1]:
+        raise InputError.about(
+            "outputs",
+            f"has shape {table.shape}; pass (M, T), with a row for each of the "
+            f"{rows.shape[-1]} probabilities",
+        )
+    largest = int(table.max(initial=0))
+    labels = largest + 1 if n_labels is None else as_count(n_labels, "n_labels", least=1)
+    remedy = f"labels run from 0 to {labels - 1}"
+    require((table >= 0) & (table < labels), table, "outputs", remedy)
+    return table, rows, labels
+
+
+def _posterior_and_loss(
+    probs: object, loss: object, axis: int, kind: str
+) -> tuple[Array, FittedLoss, int | None]:
+    rows, moved = _classes_last(for_core(probs, "probs"), axis, "probs")
+    check_classes(rows.shape[-1], kind, "probs")
+    columns = column_names(probs)
+    if columns is not None and moved is not None:
+        raise InputError.about(
+            "axis", f"is {axis}, but a data frame's classes are its columns; transpose the frame"
+        )
+    fitted = fit_loss(
+        loss,
+        rows.shape[:-1],
+        rows.shape[-1],
+        zero_one_name="exact",
+        argument="probs",
+        columns=columns,
+    )
+    return rows if fitted.column_order is None else rows[..., fitted.column_order], fitted, moved
+
+
+def _classes_last(array: Array, axis: int, argument: str) -> tuple[Array, int | None]:
+    """A view with `axis` last, and where that axis came from if it moved."""
+    if array.ndim == 0:
+        raise InputError.about(argument, "is a single number; pass one for each class")
+    if (
+        isinstance(axis, bool)
+        or not isinstance(axis, int | np.integer)
+        or not -array.ndim <= axis < array.ndim
+    ):
+        raise InputError.about(
+            "axis",
+            f"is {axis!r}, but {argument} has shape {array.shape}; use an integer from "
+            f"{-array.ndim} to {array.ndim - 1}",
+        )
+    if axis in (-1, array.ndim - 1):
+        return array, None
+    return np.moveaxis(array, axis, -1), int(axis) % array.ndim
+
+
+def _allowed(
+    allowed: object, shape: tuple[int, ...], moved: int | None, names: Names | None
+) -> Array | None:
+    """`allowed` with the action axis last, checked against risks of this `shape`."""
+    if allowed is None:
+        return None
+    check_same_order(column_names(allowed), names, "allowed", "the actions")
+    array = as_booleans(allowed, "allowed")
+    given_shape = array.shape
+    if moved is not None and array.ndim == len(shape):
+        array = np.moveaxis(array, moved, -1)
+    if array.shape[-1:] != shape[-1:]:
+        raise InputError.about(
+            "allowed",
+            f"has shape {given_shape}; give it one entry for each of the {shape[-1]} actions",
+        )
+    check_leading_axes(array.shape[:-1], shape[:-1], "allowed")
+    return array

@@ -1,0 +1,185 @@
+"""Names of classes and actions, and how two sets of them are matched."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array, as_array, as_count, as_finite, as_integers
+from ._errors import InputError
+
+Names = tuple[Any, ...]
+Labels = int | Iterable[Any] | Mapping[int, Any]
+
+
+def read_labels(labels: object, argument: str = "labels") -> tuple[int, Names | None]:
+    """The number of labels, and their names unless only a count was given."""
+    if isinstance(labels, int | np.integer):
+        return as_count(labels, argument, least=1), None
+    if isinstance(labels, Mapping):
+        # JSON turns the keys of an id2label into text.
+        by_index = {str(key): name for key, name in labels.items()}
+        if by_index.keys() != {str(index) for index in range(len(labels))}:
+            raise InputError.about(
+                argument,
+                f"has keys {show(labels)}; a mapping goes from the indices 0 to "
+                f"{len(labels) - 1} to names, as id2label does",
+            )
+        labels = [by_index[str(index)] for index in range(len(labels))]
+    if hasattr(labels, "tolist"):
+        labels = labels.tolist()
+    if isinstance(labels, str | bytes | Set) or not isinstance(labels, Iterable):
+        raise InputError.about(
+            argument, f"is {labels!r}; pass a count, a list of names or an {{index: name}} mapping"
+        )
+    names = tuple(name.item() if isinstance(name, np.generic) else name for name in labels)
+    if not names or not all(isinstance(name, Hashable) for name in names):
+        raise InputError.about(argument, f"is {show(names)}; pass one name for each label")
+    if len(set(names)) < len(names):
+        name = Counter(names).most_common(1)[0][0]
+        raise InputError.about(argument, f"has {name!r} more than once; make the names distinct")
+    return len(names), names
+
+
+def label_index(label: object, count: int, names: Names | None, argument: str) -> int:
+    """The index of one label, given by name or by index."""
+    if isinstance(label, np.generic):
+        label = label.item()
+    if isinstance(label, int) and not isinstance(label, bool):
+        _refuse_ambiguous_integers(names, argument)
+        if not 0 <= label < count:
+            raise InputError.about(argument, f"is {label}; use an index from 0 to {count - 1}")
+        return label
+    if names is None or label not in names:
+        raise InputError.about(argument, unknown_label(label, names))
+    return names.index(label)
+
+
+def label_indices(labels: object, names: Names | None, argument: str) -> Array:
+    """An array of labels, given by name or by index, as int64. The range is not checked.
+
+    Among names, None stands for -1, as it does in a result's `names()`.
+    """
+    array = as_array(labels, argument)
+    if array.dtype.kind not in "OUS":
+        if array.size:
+            _refuse_ambiguous_integers(names, argument)
+        return as_integers(array, argument)
+    index_of = {None: -1} | {name: index for index, name in enumerate(names or ())}
+    indices = np.empty(array.shape, np.int64)
+    for place, name in np.ndenumerate(np.asarray(labels, dtype=object)):
+        if not isinstance(name, Hashable) or name not in index_of:
+            raise InputError.about(argument, unknown_label(name, names), place)
+        indices[place] = index_of[name]
+    return indices
+
+
+def unknown_label(label: object, names: Names | None) -> str:
+    """The rest of a sentence about a label that is not among `names`."""
+    if names is None:
+        return f"is {label!r}, but the labels have no names; pass an index, or name the labels"
+    import difflib  # Only errors pay for the import.
+
+    by_text = {str(name).casefold(): name for name in names}
+    near = [by_text[text] for text in difflib.get_close_matches(str(label).casefold(), by_text)]
+    remedy = f"did you mean {' or '.join(map(repr, near))}?" if near else f"use {show(names)}"
+    return f"is {label!r}, which is not a label; {remedy}"
+
+
+def per_label(
+    values: object, count: int, names: Names | None, argument: str, default: float
+) -> Array:
+    """One finite number per label, from a scalar, a sequence or a ``{label: number}`` mapping."""
+    if isinstance(values, Mapping):
+        listed = [default] * count
+        for label, value in values.items():
+            listed[label_index(label, count, names, argument)] = value
+        values = listed
+    check_same_order(column_names(values), names, argument, "the labels")
+    array = as_finite(values, argument)
+    if array.shape not in ((), (count,)):
+        raise InputError.about(
+            argument, f"has shape {array.shape}; pass one number for each of the {count} labels"
+        )
+    return np.broadcast_to(array, (count,))
+
+
+def is_frame(value: object) -> bool:
+    """Whether `value` is a pandas or Polars data frame, without importing either."""
+    libraries = (sys.modules.get("pandas"), sys.modules.get("polars"))
+    return any(
+        library is not None and isinstance(value, library.DataFrame) for library in libraries
+    )
+
+
+def column_names(value: Any) -> Names | None:
+    """The names along the last axis: a frame's columns, or the index of a row taken from one."""
+    if type(value) is np.ndarray:
+        return None
+    if is_frame(value):
+        return read_labels(list(value.columns), "columns")[1]
+    return index_names(value)
+
+
+def index_names(value: Any) -> Names | None:
+    """The index of a pandas frame or series, unless it is the default numbering."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(value, pandas.DataFrame | pandas.Series):
+        return None
+    if value.index.equals(pandas.RangeIndex(len(value))):
+        return None
+    return read_labels(value.index, "index")[1]
+
+
+def order_by_name(have: Names, want: Names, argument: str, owner: str) -> list[int]:
+    """For each name in `want`, its place in `have`; they must be the same names."""
+    if set(have) != set(want):
+        missing = [name for name in want if name not in set(have)]
+        extra = [name for name in have if name not in set(want)]
+        raise InputError.about(
+            argument,
+            f"does not have the same names as {owner}: it lacks {show(missing)} and adds "
+            f"{show(extra)}; select or rename them to match",
+        )
+    place = {name: index for index, name in enumerate(have)}
+    return [place[name] for name in want]
+
+
+def check_same_order(names: Names | None, known: Names | None, argument: str, owner: str) -> None:
+    if names is not None and known is not None and not _agree(names, known):
+        raise InputError.about(
+            argument,
+            f"has the names {show(names)}, but {owner} are {show(known)}; give both the same "
+            "names in the same order",
+        )
+
+
+def show(names: Iterable[Any], most: int = 12) -> str:
+    listed = list(names)
+    return repr(listed) if len(listed) <= most else f"{repr(listed[:most])[:-1]}, ...]"
+
+
+def _agree(names: Names, known: Names) -> bool:
+    """Equal, but for indices that only fill in for missing names, as before a "reject"."""
+    if names == known or len(names) != len(known):
+        return names == known
+    for own, other in ((names, known), (known, names)):
+        unnamed = next((index for index, name in enumerate(own) if name != index), 0)
+        if unnamed and own[unnamed:] == other[unnamed:] and isinstance(own[unnamed], str):
+            return set(own[:unnamed]).isdisjoint(other)
+    return False
+
+
+def _refuse_ambiguous_integers(names: Names | None, argument: str) -> None:
+    if names is not None and any(
+        isinstance(name, int | float) and name != index for index, name in enumerate(names)
+    ):
+        raise InputError.about(
+            argument,
+            f"is ambiguous: an integer could be an index or one of the names {show(names)}; "
+            "name the labels with strings, or pass their count and use indices",
+        )

@@ -1,0 +1,167 @@
+"""The loss object: blocks of actions that the core evaluates without building the matrix."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._arrays import Array, as_finite, require
+from ._errors import InputError
+from ._labels import Names, is_frame, show
+from ._stored import check_format, load_array, store_array
+
+_FORMAT = 1
+
+
+class Block(NamedTuple):
+    """Consecutive actions, whose loss is ``scale * base[action, truth] + offset``.
+
+    `form` says how `values` gives the base: "dense" is the ``(..., A, K)`` table itself, and
+    "zero_one" is the cost of missing each truth. `scale` and `offset` hold one number, or one
+    per row.
+    """
+
+    form: str
+    values: Array
+    scale: Array | None = None
+    offset: Array | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of actions and of truths."""
+        truths = self.values.shape[-1]
+        return (self.values.shape[-2] if self.form == "dense" else truths), truths
+
+    @property
+    def leading_shapes(self) -> list[tuple[int, ...]]:
+        """The leading axes of each array that may differ by row."""
+        table = self.values.shape[:-2] if self.form == "dense" else ()
+        return [table, *(part.shape for part in (self.scale, self.offset) if part is not None)]
+
+    def dense(self) -> Array:
+        table = self.values
+        if self.form == "zero_one":
+            table = np.where(np.eye(len(table), dtype=bool), 0.0, table)
+        if self.scale is not None:
+            table = table * self.scale[..., None, None]
+        return table if self.offset is None else table + self.offset[..., None, None]
+
+    def scaled(self, factor: Array) -> Block:
+        scale = factor if self.scale is None else _product(self.scale, factor)
+        offset = None if self.offset is None else _product(self.offset, factor)
+        return self._replace(scale=scale, offset=offset)
+
+
+class Loss:
+    """The cost of each action under each truth. Build one with the functions of `losses`.
+
+    ``np.asarray(loss)`` gives ``[..., action, truth]``. ``loss * x`` broadcasts over those axes
+    and keeps the names, so ``loss * amount[:, None, None]`` scales each row's costs.
+    """
+
+    __module__ = "minrisk.losses"
+    __slots__ = ("_action_names", "_blocks", "_label_names", "_needs_names", "_size")
+    # Makes `array * loss` call __rmul__, where numpy would otherwise drop the names.
+    __array_ufunc__ = None
+
+    def __init__(
+        self,
+        blocks: tuple[Block, ...],
+        action_names: Names | None = None,
+        label_names: Names | None = None,
+        needs_names: bool = False,
+    ) -> None:
+        self._blocks = blocks
+        self._size = (sum(block.shape[0] for block in blocks), blocks[0].shape[1])
+        self._action_names = action_names
+        self._label_names = label_names
+        # True where the label order came from a data frame and nobody has vouched for it.
+        self._needs_names = needs_names
+
+    @property
+    def actions(self) -> Names:
+        """The actions' names, or their indices if they have none."""
+        return self._action_names or tuple(range(self._size[0]))
+
+    @property
+    def labels(self) -> Names:
+        """The truths' names, or their indices if they have none."""
+        return self._label_names or tuple(range(self._size[1]))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of ``np.asarray(loss)``."""
+        leading = (shape for block in self._blocks for shape in block.leading_shapes)
+        return (*np.broadcast_shapes(*leading), *self._size)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a loss cannot be viewed as an array without a copy")
+        leading = self.shape[:-2]
+        tables = [np.broadcast_to(b.dense(), (*leading, *b.shape)) for b in self._blocks]
+        return np.asarray(np.concatenate(tables, axis=-2), dtype)
+
+    def __mul__(self, factor: object) -> Loss:
+        if is_frame(factor):
+            raise InputError.about("factor", "is a data frame; pass an array in the loss's order")
+        by = as_finite(factor, "factor")
+        by = by.reshape((1,) * (2 - by.ndim) + by.shape)
+        if any(size not in (1, own) for size, own in zip(by.shape[-2:], self._size, strict=True)):
+            raise InputError.about(
+                "factor",
+                f"has shape {np.shape(by)}, which does not broadcast over the loss's "
+                f"[..., action, truth] of {self.shape}; to scale each row, use x[:, None, None]",
+            )
+        check_same_rows(by.shape[:-2], self.shape[:-2], "factor")
+        if by.shape[-2:] == (1, 1):
+            blocks = tuple(block.scaled(by[..., 0, 0]) for block in self._blocks)
+        else:
+            blocks = (Block("dense", _product(np.asarray(self), by)),)
+        return Loss(blocks, self._action_names, self._label_names, self._needs_names)
+
+    __rmul__ = __mul__
+
+    def __repr__(self) -> str:
+        rows = f", rows={self.shape[:-2]}" if len(self.shape) > 2 else ""
+        return f"Loss(actions={show(self.actions)}, labels={show(self.labels)}{rows})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "format": _FORMAT,
+            "blocks": [
+                (form, *(None if array is None else store_array(array) for array in arrays))
+                for form, *arrays in self._blocks
+            ],
+            "actions": self._action_names,
+            "labels": self._label_names,
+            "needs_names": self._needs_names,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state, _FORMAT, "loss")
+        blocks = tuple(
+            Block(form, load_array(values), *(None if a is None else load_array(a) for a in rest))
+            for form, values, *rest in state["blocks"]
+        )
+        Loss.__init__(self, blocks, state["actions"], state["labels"], state["needs_names"])
+
+
+def check_same_rows(leading: tuple[int, ...], other: tuple[int, ...], argument: str) -> None:
+    """Two per-row parts of one loss must be able to describe the same batch."""
+    if (leading and other) and (
+        len(leading) != len(other)
+        or any(1 not in pair and pair[0] != pair[1] for pair in zip(leading, other, strict=True))
+    ):
+        raise InputError.about(
+            argument,
+            f"has leading axes {leading}, but the rest of the loss has {other}; give both "
+            "exactly the input's (an axis of 1 broadcasts)",
+        )
+
+
+def _product(left: Array, right: Array) -> Array:
+    with np.errstate(over="ignore"):
+        product = np.asarray(np.multiply(left, right, dtype=np.float64))
+    require(np.isfinite(product), product, "loss", "the product overflows, so use smaller units")
+    return product

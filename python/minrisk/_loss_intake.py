@@ -1,0 +1,123 @@
+"""Fits a `loss` argument to a posterior: its shape, and its names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ._arrays import Array, as_finite, check_leading_axes, for_core
+from ._errors import InputError
+from ._labels import Names, check_same_order, is_frame, order_by_name, show
+from ._loss import Block, Loss
+
+
+class FittedLoss(NamedTuple):
+    """A loss as the core takes it."""
+
+    blocks: Sequence[Block]
+    actions: int
+    names: Names | None
+    """The actions' names."""
+    actions_are_labels: bool
+    column_order: list[int] | None = None
+    """For each of the loss's truths, its column in the posterior; None if they agree."""
+
+
+def fit_loss(
+    loss: object,
+    batch: tuple[int, ...],
+    classes: int,
+    *,
+    zero_one_name: str,
+    argument: str,
+    columns: Names | None = None,
+    labels: Names | None = None,
+) -> FittedLoss:
+    """Check `loss` against a posterior of shape ``(*batch, classes)``, called `argument`.
+
+    `columns` are a data frame's names, which a named loss matches in any order. `labels` are
+    names from anywhere else, which must agree with the loss's in order.
+    """
+    known = columns or labels
+    if isinstance(loss, str) and loss == zero_one_name:
+        return FittedLoss([Block("zero_one", np.ones(classes))], classes, known, True)
+    if not isinstance(loss, Loss):
+        _refuse_non_table(loss, f"{zero_one_name!r}, ")
+        table = for_core(loss, "loss")
+        check_table(table, "loss")
+        loss = Loss((Block("dense", table),))
+    order = _column_order(loss, columns, labels, argument)
+    actions, truths = loss._size
+    if truths != classes:
+        raise InputError.about(
+            "loss",
+            f"has shape {loss.shape}, so {truths} truths, but {argument} has {classes} classes; "
+            "a loss is [action, truth], so check its orientation (and axis=, if any)",
+        )
+    for block in loss._blocks:
+        for leading in block.leading_shapes:
+            check_leading_axes(leading, batch, "loss")
+    names = loss._action_names
+    are_labels = actions == truths and names in (None, loss._label_names or known or loss.labels)
+    names = names or (known if are_labels else None)
+    return FittedLoss(loss._blocks, actions, names, are_labels, order)
+
+
+def as_loss(loss: object) -> Loss:
+    """A loss object that owns its values."""
+    if isinstance(loss, Loss):
+        return loss
+    _refuse_non_table(loss, "losses.zero_one(labels), ")
+    table = as_finite(loss, "loss")
+    check_table(table, "loss")
+    return Loss((Block("dense", table),))
+
+
+def check_table(table: Array, argument: str) -> None:
+    if table.ndim < 2 or 0 in table.shape[-2:]:
+        raise InputError.about(
+            argument,
+            f"has shape {table.shape}; pass a table of at least one action and one truth",
+        )
+
+
+def _refuse_non_table(loss: object, suggestion: str) -> None:
+    if is_frame(loss):
+        raise InputError.about(
+            "loss",
+            "is a data frame, whose rows could be actions or truths; say which with "
+            "minrisk.losses.Matrix(frame, rows='action' or 'truth')",
+        )
+    if loss is None or isinstance(loss, str) or callable(loss):
+        raise InputError.about(
+            "loss",
+            f"is {loss!r}; pass {suggestion}an [action, truth] array, or a loss from "
+            "minrisk.losses",
+        )
+
+
+def _column_order(
+    loss: Loss, columns: Names | None, labels: Names | None, argument: str
+) -> list[int] | None:
+    own = loss._label_names
+    if columns is None:
+        if loss._needs_names and labels is None:
+            raise InputError.about(
+                "loss",
+                f"takes its labels {show(loss.labels)} from a data frame, but {argument} is a "
+                "bare array, whose column order is unknown; pass labels= (such as clf.classes_) "
+                f"to losses.Matrix, or pass {argument} as a data frame",
+            )
+        check_same_order(own, labels, "loss", "the posterior's labels")
+        return None
+    if own is None:
+        if columns != loss.labels and set(columns) == set(loss.labels):
+            raise InputError.about(
+                argument,
+                f"has the columns {show(columns)}, and a loss without names could mean them by "
+                "position or by number; sort the columns, or name the loss's labels",
+            )
+        return None
+    return None if columns == own else order_by_name(columns, own, argument, "the loss's labels")

@@ -1,0 +1,31 @@
+"""Pickled state: plain values under a format number, so that later releases can read it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array
+from ._errors import InputError
+
+
+def check_format(state: dict[str, Any], newest: int, what: str) -> None:
+    if state["format"] > newest:
+        raise InputError(
+            f"this pickled {what} has format {state['format']}, and this release of minrisk "
+            f"reads up to format {newest}; upgrade minrisk to load it"
+        )
+
+
+def store_array(array: Array) -> tuple[str, tuple[int, ...], bytes]:
+    """An array as builtins. numpy's own pickles do not load across its major versions."""
+    return array.dtype.str, array.shape, array.tobytes()
+
+
+def load_array(stored: tuple[str, tuple[int, ...], bytes]) -> Array:
+    """The read-only array that `store_array` stored, in this machine's byte order."""
+    dtype, shape, data = stored
+    array = np.frombuffer(data, dtype).astype(np.dtype(dtype).newbyteorder("=")).reshape(shape)
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,119 @@
+"""Checks the arguments of a chain posterior, and hands them to the core."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from .. import _core
+from .._arrays import Array, check_kind, for_core
+from .._errors import InputError
+from .._labels import Names, check_same_order, column_names, index_names, is_frame, label_indices
+from ..constraints import Automaton
+from ._sequences import Pieces, Sequences, read_sequences
+
+
+class Inputs(NamedTuple):
+    """The arguments of a `Posterior`, as the caller gave them."""
+
+    emissions: Any
+    transitions: Any = None
+    kind: str = "probs"
+    transition_kind: str = "probs"
+    start: Any = None
+    end: Any = None
+    lengths: Any = None
+    mask: Any = None
+    allowed: Any = None
+    given: Automaton | None = None
+
+
+class Model(NamedTuple):
+    """A posterior whose shapes and names agree. The core reads it by position."""
+
+    sequences: Sequences
+    transitions: Pieces | None
+    transition_kind: str
+    start: Array | None
+    end: Array | None
+    allowed: Pieces | None
+    automaton: _core.Automaton | None
+    labels: Names | None
+
+
+def read_model(
+    inputs: Inputs,
+    argument: str = "emissions",
+    given_as: str = "given",
+    sized: tuple[object, ...] = (),
+) -> Model:
+    """Check `inputs`. `sized` are the call's other arguments that have an axis of labels."""
+    emissions, transitions, kind, transition_kind, start, end, lengths, mask, allowed, given = (
+        inputs
+    )
+    sized = (transitions, start, end, given, allowed, *sized)
+    sequences = read_sequences(emissions, argument, kind, lengths, mask, sized)
+    check_kind(transition_kind, "transition_kind")
+    classes, labels = sequences.classes, sequences.columns
+    if given is not None:
+        check_automaton(given, given_as, classes, labels, "labels")
+        labels = labels or given._names
+    if transitions is not None:
+        if is_frame(transitions):
+            names = column_names(transitions)
+            check_same_order(index_names(transitions), names, "transitions", "its columns")
+            labels = labels or names
+        transitions = _read_factor(transitions, "transitions", (classes, classes), labels)
+    return Model(
+        sequences,
+        transitions,
+        transition_kind,
+        None if start is None else _read_factor(start, "start", (classes,), labels),
+        None if end is None else _read_factor(end, "end", (classes,), labels),
+        sequences.allowed(allowed, classes, labels),
+        None if given is None else given._compiled,
+        labels,
+    )
+
+
+def check_automaton(
+    automaton: object, argument: str, count: int, names: Names | None, what: str
+) -> None:
+    """`automaton` must be one, over the `count` labels or actions that `what` calls them."""
+    if not isinstance(automaton, Automaton):
+        raise InputError.about(
+            argument, f"is a {type(automaton).__name__}; build one with minrisk.constraints"
+        )
+    if automaton.n_labels != count:
+        remedy = "build it over the same ones"
+        if what == "actions" and automaton.n_labels < count:
+            remedy += ", or add a reject action to it with .with_wildcard()"
+        raise InputError.about(
+            argument, f"has {automaton.n_labels} symbols, but there are {count} {what}; {remedy}"
+        )
+    check_same_order(automaton._names, names, argument, f"the {what}")
+
+
+def read_paths(paths: object, argument: str, sequences: Sequences, names: Names | None) -> Pieces:
+    """One label or action for each position, by index or by name."""
+    pieces = sequences.per_position(
+        paths, argument, 0, lambda value, name: label_indices(value, names, name)
+    )
+    if not isinstance(pieces, list) and pieces.shape != sequences.positions:
+        raise InputError.about(
+            argument,
+            f"has shape {pieces.shape}; pass {sequences.positions}, with one for each position",
+        )
+    return pieces
+
+
+def _read_factor(
+    value: object, argument: str, shape: tuple[int, ...], labels: Names | None
+) -> Array:
+    array = for_core(value, argument)
+    if array.shape != shape:
+        raise InputError.about(
+            argument, f"has shape {array.shape}; for {shape[-1]} labels, pass {shape}"
+        )
+    if array is not value:
+        check_same_order(column_names(value), labels, argument, "the labels")
+    return array

@@ -1,0 +1,147 @@
+"""The distribution over a chain's paths."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _core
+from .._arrays import marks_infeasible
+from .._errors import InputError
+from .._results import Best
+from ..constraints import Automaton
+from ._model import Inputs, Model, read_model, read_paths
+
+
+class Posterior:
+    """A distribution over label sequences: an HMM, a linear-chain CRF, or a plain tagger.
+
+    A path's weight is ``start * emissions * transitions * end``, multiplied along the path. A
+    missing factor is neutral, and logits and weights are used as they are. The arrays are not
+    copied: each call reads them again.
+
+    Parameters
+    ----------
+    emissions : array-like, or a list of them
+        One sequence ``(T, K)``; a padded batch ``(B, T, K)``; packed rows ``(sum(T), K)`` with
+        `lengths`; or a list of ``(T, K)`` arrays. Results come in the same layout.
+    transitions : array-like, optional
+        ``[from, to]``, of shape ``(K, K)``.
+    kind : {"probs", "logits", "weights"}
+        What `emissions` holds. An HMM's likelihoods are "weights", their logarithms "logits".
+    transition_kind : {"probs", "logits", "weights"}
+        What `transitions`, `start` and `end` hold. A CRF's scores are "logits".
+    start, end : array-like of shape (K,), optional
+        The factor of the first and of the last label.
+    lengths : array-like of int, optional
+        The length of each padded or packed sequence.
+    mask : array-like, optional
+        True or 1 at the real positions, which are joined up. Padding may hold anything.
+    allowed : array-like of bool, optional
+        The labels that the truth can have: ``(K,)``, or laid out like `emissions`.
+    given : Automaton, optional
+        A constraint that the truth is known to meet. The distribution is conditioned on it.
+
+    Examples
+    --------
+    >>> post = mr.chain.Posterior([[0.6, 0.4], [0.3, 0.7]], [[0.9, 0.1], [0.1, 0.9]])
+    >>> post.best().action
+    array([1, 1])
+    >>> post.marginals().round(2)
+    array([[0.44, 0.56],
+           [0.37, 0.63]])
+    """
+
+    __module__ = "minrisk.chain"
+    __slots__ = ("_inputs",)
+
+    def __init__(
+        self,
+        emissions: object,
+        transitions: object = None,
+        *,
+        kind: str = "probs",
+        transition_kind: str = "probs",
+        start: object = None,
+        end: object = None,
+        lengths: object = None,
+        mask: object = None,
+        allowed: object = None,
+        given: Automaton | None = None,
+    ) -> None:
+        self._inputs = Inputs(
+            emissions, transitions, kind, transition_kind, start, end, lengths, mask, allowed, given
+        )
+        # Shapes and names fail here; values can change, so each call checks those.
+        read_model(self._inputs)
+
+    def best(self, *, on_infeasible: str = "raise") -> Best:
+        """The most probable path; of equal ones, the lexicographically smallest.
+
+        Parameters
+        ----------
+        on_infeasible : {"raise", "mark"}
+            For a sequence with no path: raise `InfeasibleError`, or give it -1s and -inf.
+        """
+        return _best(read_model(self._inputs), on_infeasible)
+
+    def marginals(self, *, on_infeasible: str = "raise") -> Any:
+        """The probability of each label at each position, laid out like the emissions.
+
+        Padding gets zeros, and so does a sequence with no path under ``on_infeasible="mark"``.
+        """
+        model = read_model(self._inputs)
+        packed = _core.chain_marginals(model, marks_infeasible(on_infeasible))
+        return model.sequences.laid_out(packed)
+
+    def log_partition(self) -> Any:
+        """The logarithm of each sequence's total weight; -inf if it has no path.
+
+        For an HMM whose emissions are likelihoods, this is the log-likelihood of the data.
+        """
+        return _core.chain_log_partition(read_model(self._inputs))
+
+    def log_prob(self, paths: object) -> Any:
+        """The log-probability of one path per sequence; -inf for an impossible one.
+
+        Parameters
+        ----------
+        paths : array-like
+            Labels, by index or by name, laid out like ``best().action``. Padding is ignored.
+        """
+        model = read_model(self._inputs)
+        return _core.chain_log_prob(
+            model, read_paths(paths, "paths", model.sequences, model.labels)
+        )
+
+    def __repr__(self) -> str:
+        sequences = read_model(self._inputs).sequences
+        return f"Posterior(positions={sequences.positions}, labels={sequences.classes})"
+
+
+def viterbi(
+    emissions: object,
+    transitions: object = None,
+    *,
+    constraint: Automaton | None = None,
+    on_infeasible: str = "raise",
+    **options: Any,
+) -> Best:
+    """The most probable path that meets `constraint`.
+
+    This is ``Posterior(emissions, transitions, given=constraint, **options).best()``.
+
+    Examples
+    --------
+    >>> bio = mr.constraints.tagging(["O", "B", "I"])
+    >>> mr.chain.viterbi([[0.5, 0.4, 0.1], [0.2, 0.1, 0.7]], constraint=bio).names()
+    ['B', 'I']
+    """
+    if "given" in options:
+        raise InputError.about("given", "belongs to Posterior; viterbi calls it constraint=")
+    inputs = Inputs(emissions, transitions, given=constraint, **options)
+    return _best(read_model(inputs, given_as="constraint"), on_infeasible)
+
+
+def _best(model: Model, on_infeasible: str) -> Best:
+    paths, scores = _core.chain_best(model, marks_infeasible(on_infeasible))
+    return Best(model.sequences.laid_out(paths), scores, model.sequences.classes, model.labels)

@@ -1,0 +1,203 @@
+"""The four layouts of a batch of sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import (
+    Array,
+    as_array,
+    as_booleans,
+    as_integers,
+    check_classes,
+    check_leading_axes,
+    for_core,
+    require,
+)
+from .._errors import InputError
+from .._labels import Names, check_same_order, column_names
+from ..constraints import Automaton
+
+Pieces = Array | list[Array]
+"""An argument with an entry per position: one array, or one for each sequence of a list."""
+
+
+class Sequences(NamedTuple):
+    """Rows of scores, and how they divide into sequences. The core reads it by position."""
+
+    rows: Pieces
+    argument: str
+    kind: str
+    lengths: Array | None
+    mask: Array | None
+    positions: tuple[int, ...]
+    """The leading axes of `rows`; for a list, its total length."""
+    classes: int
+    columns: Names | None
+
+    def per_position(
+        self, value: Any, argument: str, ndim: int, convert: Callable[[Any, str], Array]
+    ) -> Pieces:
+        """An argument that has `ndim` axes of its own, after none or all of the positions'."""
+        if not self.is_listed(value, ndim):
+            array = convert(value, argument)
+            check_leading_axes(array.shape[: max(array.ndim - ndim, 0)], self.positions, argument)
+            return array
+        if len(value) != len(self.rows):
+            raise InputError.about(
+                argument, f"has {len(value)} items; pass one for each of {len(self.rows)} sequences"
+            )
+        pieces = [convert(item, argument) for item in value]
+        for index, (piece, rows) in enumerate(zip(pieces, self.rows, strict=True)):
+            wanted = (len(rows), *pieces[0].shape[1:])
+            if piece.shape != wanted:
+                raise InputError.about(
+                    argument, f"has shape {piece.shape}; its sequence needs {wanted}", [index]
+                )
+        return pieces
+
+    def is_listed(self, value: object, ndim: int) -> bool:
+        """Whether `value` is a list like `rows`, whose items have `ndim` axes per position."""
+        return isinstance(self.rows, list) and _is_list_of(value, ndim + 1)
+
+    def allowed(self, allowed: object, count: int, names: Names | None) -> Pieces | None:
+        """A mask over `count` labels or actions, for all positions or for each."""
+        if allowed is None:
+            return None
+        check_same_order(column_names(allowed), names, "allowed", "the labels")
+        pieces = self.per_position(allowed, "allowed", 1, as_booleans)
+        shape = own_shape(pieces)
+        if shape[-1:] != (count,):
+            raise InputError.about(
+                "allowed", f"has shape {shape}; give its last axis {count} entries"
+            )
+        return pieces
+
+    def laid_out(self, packed: Array) -> Any:
+        """A result, in the layout that the sequences came in."""
+        if not isinstance(self.rows, list):
+            return packed
+        bounds = accumulate(map(len, self.rows), initial=0)
+        return [packed[start:stop] for start, stop in pairwise(bounds)]
+
+
+def read_sequences(
+    value: Any, argument: str, kind: str, lengths: object, mask: object, sized: tuple[Any, ...] = ()
+) -> Sequences:
+    """Tell the layout of `value`, and check `lengths` and `mask` against it.
+
+    An empty list does not tell its number of classes, and takes it from the first of `sized`
+    that does.
+    """
+    if lengths is None and mask is None and _is_sequence_list(value):
+        return _read_list(value, argument, kind, sized)
+    rows = for_core(value, argument)
+    if rows.ndim not in (2, 3):
+        raise InputError.about(
+            argument,
+            f"has shape {rows.shape}; pass one sequence (T, K), a padded batch (B, T, K), packed "
+            "rows with lengths=, or a list of (T, K) arrays",
+        )
+    positions, classes = rows.shape[:-1], rows.shape[-1]
+    check_classes(classes, kind, argument)
+    if lengths is not None and mask is not None:
+        raise InputError.about("mask", "comes with lengths; pass only one of the two")
+    return Sequences(
+        rows,
+        argument,
+        kind,
+        None if lengths is None else _read_lengths(lengths, positions),
+        None if mask is None else _read_mask(mask, positions),
+        positions,
+        classes,
+        column_names(value),
+    )
+
+
+def own_shape(pieces: Pieces) -> tuple[int, ...]:
+    """The shape of an array, or of a list's first piece."""
+    return pieces[0].shape if isinstance(pieces, list) else pieces.shape
+
+
+def _is_list_of(value: object, ndim: int) -> bool:
+    """Whether `value` is a list whose items have `ndim` axes, even if some are ragged."""
+    if not isinstance(value, list | tuple):
+        return False
+    first = next((item for item in value if not isinstance(item, list | tuple) or item), None)
+    if first is None:
+        return bool(value) and ndim == 1
+    if isinstance(first, list | tuple):
+        return _is_list_of(first, ndim - 1)
+    return len(getattr(first, "shape", ())) == ndim
+
+
+def _is_sequence_list(value: Any) -> bool:
+    if type(value) is np.ndarray or not isinstance(value, list | tuple):
+        return False
+    if not value:
+        return True
+    # Nested lists of one length are how a padded batch is written by hand.
+    by_hand = all(isinstance(item, list | tuple) and len(item) == len(value[0]) for item in value)
+    return not by_hand and _is_list_of(value, 2)
+
+
+def _read_list(items: Any, argument: str, kind: str, sized: tuple[Any, ...]) -> Sequences:
+    pieces = [for_core(item, argument) for item in items]
+    sizes = chain((piece.shape[1] for piece in pieces if piece.ndim == 2), _last_axes(sized), [2])
+    classes = next(sizes)
+    check_classes(classes, kind, argument)
+    columns = column_names(items[0]) if pieces else None
+    for index, piece in enumerate(pieces):
+        if piece.shape == (0,):
+            pieces[index] = np.empty((0, classes), np.float32)
+        elif piece.ndim != 2 or piece.shape[1] != classes:
+            raise InputError.about(
+                argument, f"has shape {piece.shape}; each sequence must be (T, {classes})", [index]
+            )
+        elif piece is not items[index] and column_names(items[index]) != columns:
+            raise InputError.about(
+                argument, "has other columns than the first sequence; make them the same", [index]
+            )
+    positions = (sum(map(len, pieces)),)
+    return Sequences(pieces, argument, kind, None, None, positions, classes, columns)
+
+
+def _last_axes(arguments: tuple[Any, ...]) -> Iterator[int]:
+    for value in arguments:
+        shape = (value.n_labels,) if isinstance(value, Automaton) else np.shape(value)
+        yield from filter(None, shape[-1:])
+
+
+def _read_lengths(lengths: object, positions: tuple[int, ...]) -> Array:
+    array = as_integers(lengths, "lengths")
+    if array.ndim != 1 or (len(positions) == 2 and len(array) != positions[0]):
+        raise InputError.about(
+            "lengths", f"has shape {array.shape}; pass one length for each sequence"
+        )
+    longest = positions[-1]
+    require((array >= 0) & (array <= longest), array, "lengths", f"use 0 to {longest}")
+    if len(positions) == 1 and array.sum() != longest:
+        raise InputError.about(
+            "lengths",
+            f"sums to {array.sum()}, but there are {longest} packed rows; make them agree, or "
+            "pass a padded (B, T, K) batch",
+        )
+    return array
+
+
+def _read_mask(mask: object, positions: tuple[int, ...]) -> Array:
+    array = as_array(mask, "mask")
+    if array.shape[-1:] != positions[-1:]:
+        raise InputError.about(
+            "mask", f"has shape {array.shape}; pass {positions}, with an entry for each position"
+        )
+    check_leading_axes(array.shape[:-1], positions[:-1], "mask")
+    if array.dtype.kind != "b":
+        real = np.asarray(array == 1)
+        require(real | (array == 0), array, "mask", "use 1 for a real position and 0 for padding")
+        array = real
+    return array if array.shape == positions else np.broadcast_to(array, positions)

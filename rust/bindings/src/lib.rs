@@ -1,0 +1,15 @@
+//! The extension module `minrisk._core`: borrow arrays, release the GIL, call the core, and map
+//! its errors. No decoding arithmetic belongs here.
+
+mod automaton;
+mod runtime;
+
+use pyo3::prelude::*;
+
+// Borrowed arrays are read without numpy's locks, which is untested on free-threaded builds.
+#[pymodule(gil_used = true)]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    automaton::register(module)?;
+    runtime::register(module)
+}

@@ -1,0 +1,5 @@
+//! Vectors.
+
+mod level;
+
+pub use level::Level;
