@@ -1,0 +1,1 @@
+"""Times minrisk beside its peers. See docs/benchmarks.md."""

@@ -1,0 +1,52 @@
+"""python -m benches [substring ...]"""
+
+from __future__ import annotations
+
+import argparse
+
+from . import machine, report
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benches", description="Time minrisk and its peers.")
+    parser.add_argument("only", nargs="*", metavar="substring", help="of a row's name in --list")
+    parser.add_argument("--list", action="store_true", help="name the rows, and run none")
+    parser.add_argument("--no-peers", action="store_true", help="time minrisk alone")
+    parser.add_argument("--markdown", action="store_true", help="update docs/benchmarks.md")
+    options = parser.parse_args()
+    if options.markdown and (options.only or options.no_peers or options.list):
+        parser.error("--markdown publishes one whole run, so it takes no other argument")
+
+    # Libraries read their limits when first imported.
+    machine.limit_libraries()
+    from .workloads import TABLES
+
+    wanted = [text.casefold() for text in options.only] or [""]
+    rows = [
+        (table, row)
+        for table, listed in TABLES.items()
+        for row in listed
+        if any(text in f"{table}/{row.name}".casefold() for text in wanted)
+    ]
+    if not rows:
+        parser.error("no row has such a name; see --list")
+    if options.list:
+        print("\n".join(f"{table}/{row.name}" for table, row in rows))
+        return
+
+    header = machine.describe()
+    print("\n".join(header))
+    results: report.Results = {}
+    for table, row in rows:
+        if table not in results:
+            print(f"\n{table}")
+        outcome = row.run(with_peers=not options.no_peers)
+        results.setdefault(table, {})[row.name] = outcome
+        print(report.as_text(row.name, outcome), flush=True)
+    print(f"\n{report.summary(results)}")
+    if options.markdown:
+        report.publish(machine.vector_level(), header, results)
+
+
+if __name__ == "__main__":
+    main()

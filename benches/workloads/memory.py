@@ -1,0 +1,75 @@
+"""Peak memory beyond a call's inputs and outputs, each measured in a new process."""
+
+from __future__ import annotations
+
+import multiprocessing
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..data import Data
+from ..machine import proc_field
+from ..race import Job
+from ..report import Outcome
+from . import chain, flat
+
+RESET_PEAK = Path("/proc/self/clear_refs")
+
+
+@dataclass(frozen=True)
+class Memory:
+    name: str
+    job: Job
+    data: Callable[[], Data]
+    megabytes: float
+
+    def run(self, with_peers: bool) -> Outcome:
+        target = f"< {self.megabytes:g} MB"
+        if not RESET_PEAK.exists():
+            return Outcome("skipped: needs Linux", target)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            growth, outputs = pool.submit(_measure, self.name).result()
+        extra = growth - outputs
+        measured = f"the peak grew by {growth:.1f} MB; the outputs take {outputs:.1f} MB"
+        return Outcome(measured, target, f"{extra:.1f} MB", extra < self.megabytes)
+
+
+def memory_mapped(count: int, classes: int) -> Data:
+    data = flat.rows(count, classes)
+    with tempfile.TemporaryFile() as file:
+        mapped = np.memmap(file, data.probs.dtype, "w+", shape=data.probs.shape)
+    mapped[...] = data.probs  # Its pages are now resident, so reading them adds nothing.
+    return Data(probs=mapped, loss=data.loss)
+
+
+def _measure(name: str) -> tuple[float, float]:
+    row = next(row for row in ROWS if row.name == name)
+    data = row.data()
+    RESET_PEAK.write_text("5")
+    before = _megabytes("VmRSS")
+    answer = row.job.ours(data)
+    return _megabytes("VmHWM") - before, sum(part.nbytes for part in answer) / 1e6
+
+
+def _megabytes(field: str) -> float:
+    return int(str(proc_field("self/status", field)).removesuffix("kB")) * 1024 / 1e6
+
+
+ROWS = [
+    Memory(f"memory: {name}", job, data, megabytes)
+    for name, job, data, megabytes in [
+        ("decode 2M x 10", flat.DECODE, flat.SHAPES["2M x 10"], 16),
+        ("decode 20M x 10", flat.DECODE, partial(flat.rows, 20_000_000, 10), 16),
+        ("decode 20k x 1000", flat.DECODE, flat.SHAPES["20k x 1000"], 16 + 2 * 4),
+        ("decode 2M x 10, mapped", flat.DECODE, partial(memory_mapped, 2_000_000, 10), 16),
+        ("chain.decode 4096 x 128 x 9", chain.DECODE, partial(chain.tagged_chains, 4096, 128), 16),
+        ("chain.decode 40k x 128 x 9", chain.DECODE, partial(chain.tagged_chains, 40_000, 128), 16),
+        ("Viterbi 1 x 10M x 9", chain.VITERBI, partial(chain.chains, 1, 10**7, 9), 1000),
+        ("chain.decode 1 x 10M x 9", chain.DECODE, partial(chain.tagged_chains, 1, 10**7), 1000),
+    ]
+]

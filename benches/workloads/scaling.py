@@ -1,0 +1,121 @@
+"""minrisk against itself: more threads, more precision, more data."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import timeit
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from threading import Barrier
+
+import minrisk as mr
+import numpy as np
+
+from ..data import Data
+from ..race import Job
+from ..report import Outcome, duration
+from ..timing import best_times
+from . import chain, flat
+
+RACES = {race.name: race for race in (*flat.ROWS, *chain.ROWS)}
+COMPUTE_BOUND = [
+    "decode 200k x 100",
+    "decode 20k x 1000",
+    "Viterbi 1024 x 128 x 37",
+    "marginals 256 x 128 x 64",
+    "chain.decode under BIO, 4096 x 128 x 9",
+]
+
+
+@dataclass(frozen=True)
+class TwoThreads:
+    race: str
+
+    @property
+    def name(self) -> str:
+        return f"two threads: {self.race}"
+
+    def run(self, with_peers: bool) -> Outcome:
+        target = 1.8
+        if (os.cpu_count() or 1) < 2:
+            return Outcome("skipped: one CPU", f"{target}x")
+        call = _our_call(self.race)
+        calls = {"one": partial(_on_threads, 1, call), "two": partial(_on_threads, 2, call)}
+        one, two = best_times(calls, one_thread=False).values()
+        measured = f"one thread {duration(one)}; two {duration(two)}"
+        if one / two < target:
+            reached = 2 * one / _time_of_two_processes(self.race)
+            measured += f"; two processes reach {reached:.2f}x"
+            target = min(target, 0.9 * reached)
+        return Outcome(measured, f"{target:.3g}x", f"{one / two:.2f}x", one / two >= target)
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    """The time on the second of two inputs, over that on the first."""
+
+    name: str
+    job: Job
+    inputs: dict[str, Callable[[], Data]]
+    limit: float
+
+    def run(self, with_peers: bool) -> Outcome:
+        times = best_times({k: partial(self.job.ours, make()) for k, make in self.inputs.items()})
+        first, second = times.values()
+        measured = "; ".join(f"{label} {duration(seconds)}" for label, seconds in times.items())
+        ratio = second / first
+        return Outcome(measured, f"<= {self.limit}x", f"{ratio:.2f}x", ratio <= self.limit)
+
+
+def in_float64(name: str) -> Slowdown:
+    race = RACES[name]
+
+    def widened() -> Data:
+        data = race.data()
+        for field, value in vars(data).items():
+            if isinstance(value, np.ndarray) and value.dtype == np.float32:
+                setattr(data, field, value.astype(np.float64))
+        return data
+
+    return Slowdown(f"float64: {name}", race.job, {"float32": race.data, "float64": widened}, 2.2)
+
+
+def ten_times(name: str, job: Job, make: Callable[[int], Data], size: int) -> Slowdown:
+    inputs = {f"n = {n:,}:": partial(make, n) for n in (size, 10 * size)}
+    return Slowdown(f"ten times n: {name}", job, inputs, 11)
+
+
+def _our_call(name: str) -> Callable[[], object]:
+    return partial(RACES[name].job.ours, RACES[name].data())
+
+
+def _on_threads(threads: int, call: Callable[[], object]) -> None:
+    mr.set_num_threads(threads)
+    call()
+    mr.set_num_threads(1)
+
+
+def _time_of_two_processes(name: str) -> float:
+    """The least time in which two processes both finish a call that they start together."""
+    spawn = multiprocessing.get_context("spawn")
+    with spawn.Manager() as manager, ProcessPoolExecutor(2, spawn) as pool:
+        first, second = pool.map(_times_in_step, [name] * 2, [manager.Barrier(2)] * 2)
+    return min(map(max, first, second))
+
+
+def _times_in_step(name: str, barrier: Barrier) -> list[float]:
+    call = _our_call(name)
+    return timeit.repeat(call, setup=partial(barrier.wait, 60), number=1, repeat=10)
+
+
+ROWS = [
+    *map(TwoThreads, COMPUTE_BOUND),
+    *map(in_float64, ["decode 2M x 10", "Viterbi 4096 x 128 x 9", *COMPUTE_BOUND]),
+    ten_times("decode n x 10", flat.DECODE, lambda n: flat.rows(n, 10), 2_000_000),
+    ten_times("Viterbi n x 128 x 9", chain.VITERBI, lambda n: chain.chains(n, 128, 9), 8192),
+    ten_times("Viterbi 1 x n x 9", chain.VITERBI, lambda n: chain.chains(1, n, 9), 200_000),
+    ten_times("chain.decode 1 x n x 9", chain.DECODE, partial(chain.tagged_chains, 1), 200_000),
+]
