@@ -1,6 +1,6 @@
 """Turn a model's probabilities into the decision of least expected loss."""
 
-from . import estimate, losses
+from . import chain, constraints, estimate, losses
 from ._core import __version__
 from ._errors import InfeasibleError, InputError
 from ._flat import decode, marginalize, masked_argmin, risk
@@ -15,6 +15,8 @@ __all__ = [
     "InputError",
     "__version__",
     "build_info",
+    "chain",
+    "constraints",
     "decode",
     "estimate",
     "get_num_threads",

@@ -1,0 +1,57 @@
+//! The automaton of a list of sequences.
+
+use super::explore::Lists;
+use super::{Automaton, Limits, NO_STATE};
+use crate::error::{Error, Result, filled};
+use crate::parallel::Ticker;
+
+impl Automaton {
+    /// Accepts exactly `sequences`, which this sorts.
+    ///
+    /// In sorted order a prefix is finished once a sequence departs from it, and is then merged
+    /// with its equals. So only the result counts against the limits, never the whole trie.
+    pub fn one_of(labels: usize, sequences: &mut [&[u32]], ticker: &mut Ticker) -> Result<Self> {
+        let limits = Limits { argument: "sequences", labels, remedy: "pass fewer or shorter ones" };
+        for (index, sequence) in sequences.iter().enumerate() {
+            limits.check(sequence.len() + 1)?;
+            if let Some(place) = sequence.iter().position(|&label| label as usize >= labels) {
+                let problem = format!("is {}; use a label below {labels}", sequence[place]);
+                return Err(Error::input_at("sequences", vec![index, place], problem));
+            }
+        }
+        sequences.sort_unstable();
+        // A state is a list: 1 if it accepts and 0 if not, then a label and a target for each edge.
+        let mut finished = Lists::default();
+        let mut open = vec![0];
+        let mut open_starts = Vec::new();
+        let mut previous: &[u32] = &[];
+        for sequence in sequences.iter().copied().map(Some).chain([None]) {
+            let upcoming = sequence.unwrap_or_default();
+            ticker.tick(500 * (previous.len() + 1))?;
+            let shared = previous.iter().zip(upcoming).take_while(|(a, b)| a == b).count();
+            for (start, &label) in open_starts.drain(shared..).zip(&previous[shared..]).rev() {
+                let state = finished.number(&open[start..], limits)?;
+                open.truncate(start);
+                open.extend([label, state]);
+            }
+            for _ in shared..upcoming.len() {
+                open_starts.push(open.len());
+                open.push(0);
+            }
+            open[open_starts.last().copied().unwrap_or(0)] |= u32::from(sequence.is_some());
+            previous = upcoming;
+        }
+        let start = finished.number(&open, limits)?;
+        let mut table = filled(NO_STATE, finished.len() * labels)?;
+        let mut accepting = Vec::new();
+        for state in 0..finished.len() {
+            let list = finished.get(state);
+            accepting.push(list[0] == 1);
+            for edge in list[1..].chunks_exact(2) {
+                table[state * labels + edge[0] as usize] = edge[1] as i32;
+            }
+        }
+        drop(finished);
+        Self::new(labels, table, accepting)?.minimized(start as usize, ticker)
+    }
+}
