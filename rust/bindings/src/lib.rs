@@ -1,7 +1,10 @@
 //! The extension module `minrisk._core`: borrow arrays, release the GIL, call the core, and map
 //! its errors. No decoding arithmetic belongs here.
 
+mod arrays;
 mod automaton;
+mod flat;
+mod loss;
 mod runtime;
 
 use pyo3::prelude::*;
@@ -11,5 +14,6 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     automaton::register(module)?;
+    flat::register(module)?;
     runtime::register(module)
 }

@@ -3,10 +3,16 @@
 
 pub mod automaton;
 pub mod error;
+pub mod flat;
+mod kind;
+pub mod loss;
 pub mod parallel;
+pub mod rows;
 pub mod runtime;
 mod simd;
+mod tile;
 
 pub use error::{Error, OnInfeasible, Result};
+pub use kind::Kind;
 pub use runtime::{Counts, Kernel, Runtime};
-pub use simd::Level;
+pub use simd::{Float, Level};

@@ -1,5 +1,273 @@
-//! Vectors.
+//! Vectors of floats. Kernels are written once over [`Vector`], and [`dispatch`] picks the type.
+//!
+//! A vector instruction is only emitted inside a function compiled for its level. So a kernel's
+//! body sits in [`vectorized!`], and whatever it calls with vectors is `#[inline(always)]`.
 
+mod float;
 mod level;
+pub mod math;
+mod native;
+pub mod product;
+pub mod transpose;
 
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
+
+pub use float::Float;
 pub use level::Level;
+
+/// The most lanes that any vector has.
+pub const MAX_LANES: usize = 16;
+
+/// A vector of floats. A plain float is one too, of a single lane.
+///
+/// # Safety
+///
+/// `Self` has the layout of `[Self::Float; Self::LANES]`, but for a stricter alignment.
+pub unsafe trait Vector:
+    Copy
+    + Send
+    + Sync
+    + 'static
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+{
+    /// The type of a lane.
+    type Float: Float;
+    /// A truth value per lane.
+    type Mask: Copy
+        + BitAnd<Output = Self::Mask>
+        + BitOr<Output = Self::Mask>
+        + Not<Output = Self::Mask>;
+    /// The number of lanes.
+    const LANES: usize;
+
+    /// Runs `body` in a function compiled for this vector's level.
+    fn enter<R>(body: impl FnOnce() -> R) -> R;
+
+    /// `value` in every lane.
+    fn splat(value: Self::Float) -> Self;
+    /// The first `LANES` of `values`.
+    fn load(values: &[Self::Float]) -> Self;
+    /// `self * factor + addend`, fused where the level can.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    /// The larger in each lane. With NaN, the result differs between CPUs.
+    fn max(self, other: Self) -> Self;
+    /// The smaller in each lane. With NaN, the result differs between CPUs.
+    fn min(self, other: Self) -> Self;
+    /// The largest lane.
+    fn reduce_max(self) -> Self::Float;
+    /// The smallest lane.
+    fn reduce_min(self) -> Self::Float;
+    /// The sum of the lanes.
+    fn reduce_sum(self) -> Self::Float;
+
+    /// Where `self < other`.
+    fn less(self, other: Self) -> Self::Mask;
+    /// Where `self <= other`.
+    fn at_most(self, other: Self) -> Self::Mask;
+    /// Where `self == other`.
+    fn equals(self, other: Self) -> Self::Mask;
+    /// `yes` where `mask` holds, and `no` elsewhere.
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    /// Bit `i` is lane `i` of `mask`.
+    fn bitmask(mask: Self::Mask) -> u64;
+    /// The inverse of [`Self::bitmask`].
+    fn from_bitmask(bits: u64) -> Self::Mask;
+    /// Where the first `LANES` of `bytes` are not zero.
+    fn nonzero(bytes: &[u8]) -> Self::Mask;
+
+    /// Each lane's bits and `bits`.
+    fn and_bits(self, bits: u64) -> Self;
+    /// Each lane's bits or `bits`.
+    fn or_bits(self, bits: u64) -> Self;
+    /// Where a lane has none of `bits`.
+    fn lacks_bits(self, bits: u64) -> Self::Mask;
+    /// Each lane's bits, shifted left.
+    fn shift_left(self, by: u32) -> Self;
+    /// Each lane's bits, shifted right.
+    fn shift_right(self, by: u32) -> Self;
+
+    /// The even and the odd lanes of `self` followed by `other`.
+    fn deinterleave(self, other: Self) -> (Self, Self);
+    /// The inverse of [`Self::deinterleave`].
+    fn interleave(self, other: Self) -> (Self, Self);
+
+    /// Interleaves within each 16-byte block: the low halves, and the high halves.
+    #[inline(always)]
+    fn zip_blocks(self, other: Self) -> (Self, Self) {
+        let block = Self::Float::BLOCK;
+        let mut zipped = (self, other);
+        for lane in 0..Self::LANES {
+            let from = if lane % 2 == 0 { &self } else { &other };
+            let low = lane / block * block + lane % block / 2;
+            zipped.0.lanes_mut()[lane] = from.lanes()[low];
+            zipped.1.lanes_mut()[lane] = from.lanes()[low + block / 2];
+        }
+        zipped
+    }
+
+    /// Block `i` comes from `address(i)`.
+    ///
+    /// # Safety
+    ///
+    /// `Self` is at least a block, and 16 bytes can be read at each address.
+    #[inline(always)]
+    unsafe fn load_blocks(address: impl Fn(usize) -> *const u8) -> Self {
+        let mut vector = Self::zero();
+        for block in 0..size_of::<Self>() / 16 {
+            // SAFETY: the caller vouches for the source, and the block lies within `vector`.
+            unsafe { address(block).copy_to((&raw mut vector).cast::<u8>().add(16 * block), 16) };
+        }
+        vector
+    }
+
+    /// Zeros. Unlike the other constructors, this is cheap outside [`vectorized!`] too.
+    #[inline(always)]
+    fn zero() -> Self {
+        // SAFETY: `Self` is an array of floats.
+        unsafe { std::mem::zeroed() }
+    }
+
+    /// `value`, rounded, in every lane.
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        Self::splat(Self::Float::rounded(value))
+    }
+
+    /// The magnitude of each lane.
+    #[inline(always)]
+    fn abs(self) -> Self {
+        self.and_bits(u64::MAX >> (65 - 8 * size_of::<Self::Float>()))
+    }
+
+    /// Writes the lanes to the start of `values`.
+    #[inline(always)]
+    fn store(self, values: &mut [Self::Float]) {
+        values[..Self::LANES].copy_from_slice(self.lanes());
+    }
+
+    /// The lanes.
+    #[inline(always)]
+    fn lanes(&self) -> &[Self::Float] {
+        flatten(std::slice::from_ref(self))
+    }
+
+    /// The lanes, to change.
+    #[inline(always)]
+    fn lanes_mut(&mut self) -> &mut [Self::Float] {
+        flatten_mut(std::slice::from_mut(self))
+    }
+
+    /// The mask of the first `count` lanes.
+    #[inline(always)]
+    fn first_lanes(count: usize) -> Self::Mask {
+        Self::from_bitmask((1 << count.min(Self::LANES)) - 1)
+    }
+}
+
+/// The lanes of `vectors`, one after another.
+#[inline(always)]
+pub fn flatten<V: Vector>(vectors: &[V]) -> &[V::Float] {
+    // SAFETY: `Vector` promises this layout.
+    unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), vectors.len() * V::LANES) }
+}
+
+/// The lanes of `vectors`, to change.
+#[inline(always)]
+pub fn flatten_mut<V: Vector>(vectors: &mut [V]) -> &mut [V::Float] {
+    // SAFETY: `Vector` promises this layout, and any bits are a valid float.
+    unsafe { std::slice::from_raw_parts_mut(vectors.as_mut_ptr().cast(), vectors.len() * V::LANES) }
+}
+
+/// How a row of numbers lies in vectors, which are then called cells.
+///
+/// Across: a cell per number, each lane another row. `ALONG`: one row, its numbers in the lanes.
+pub struct Layout<const ALONG: bool>;
+
+impl<const ALONG: bool> Layout<ALONG> {
+    /// The cells that a row of `len` numbers takes.
+    #[inline(always)]
+    pub fn cells<V: Vector>(len: usize) -> usize {
+        if ALONG { len.div_ceil(V::LANES) } else { len }
+    }
+
+    /// The rows that lie side by side.
+    #[inline(always)]
+    pub fn rows<V: Vector>() -> usize {
+        if ALONG { 1 } else { V::LANES }
+    }
+
+    /// Each row's largest number in all of its lanes, given the largest of its cells.
+    #[inline(always)]
+    pub fn max<V: Vector>(cell: V) -> V {
+        if ALONG { V::splat(cell.reduce_max()) } else { cell }
+    }
+
+    /// Likewise its smallest.
+    #[inline(always)]
+    pub fn min<V: Vector>(cell: V) -> V {
+        if ALONG { V::splat(cell.reduce_min()) } else { cell }
+    }
+
+    /// Likewise its sum.
+    #[inline(always)]
+    pub fn sum<V: Vector>(cell: V) -> V {
+        if ALONG { V::splat(cell.reduce_sum()) } else { cell }
+    }
+
+    /// Bit `i` tells whether `mask` holds in every lane of row `i`.
+    #[inline(always)]
+    pub fn all<V: Vector>(mask: V::Mask) -> u64 {
+        if ALONG { u64::from(V::bitmask(!mask) == 0) } else { V::bitmask(mask) }
+    }
+}
+
+/// Something to do once the vector type is known.
+pub trait WithVector<F: Float> {
+    /// What it gives.
+    type Output;
+    /// Does it.
+    fn run<V: Vector<Float = F>>(self) -> Self::Output;
+}
+
+/// Runs `job` with the vectors of `level`, or with the widest that this CPU has if that is less.
+pub fn dispatch<F: Float, J: WithVector<F>>(level: Level, job: J) -> J::Output {
+    F::dispatch(level, job)
+}
+
+/// The lanes that [`dispatch`] gives.
+pub fn lanes<F: Float>(level: Level) -> usize {
+    struct Lanes;
+    impl<F: Float> WithVector<F> for Lanes {
+        type Output = usize;
+        fn run<V: Vector<Float = F>>(self) -> usize {
+            V::LANES
+        }
+    }
+    dispatch::<F, _>(level, Lanes)
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 CPU has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// Compiles a block for the level of the vector type `$vector`.
+macro_rules! vectorized {
+    ($vector:ty, $body:block) => {
+        <$vector as $crate::simd::Vector>::enter(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(crate) use vectorized;

@@ -1,0 +1,52 @@
+//! The blocks of a Python loss, as the core's.
+
+use minrisk_core::Error;
+use minrisk_core::loss::{Base, Block, Loss, Structured};
+use minrisk_core::rows::Rows;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+
+use crate::arrays::{self, Numpy};
+use crate::runtime::python_error;
+
+/// `minrisk._loss.Block`. A chain's dense tables may be a list, so `T` is what holds those.
+#[derive(FromPyObject)]
+pub struct PyBlock<'py, T>(PyBackedStr, T, Option<Numpy<'py>>, Option<Numpy<'py>>);
+
+/// An argument with a row for each row of a batch.
+pub trait PerRow<Batch: ?Sized> {
+    fn rows(&self, name: &'static str, inner: usize, batch: &Batch) -> PyResult<Rows<'_>>;
+}
+
+impl PerRow<[usize]> for Numpy<'_> {
+    fn rows(&self, name: &'static str, inner: usize, batch: &[usize]) -> PyResult<Rows<'_>> {
+        arrays::rows(name, self, inner, batch)
+    }
+}
+
+/// The loss for a batch of this `shape`.
+pub fn read<'a, Batch: ?Sized, T: PerRow<Batch>>(
+    blocks: &'a [PyBlock<'_, T>],
+    batch: &Batch,
+    shape: &[usize],
+) -> PyResult<Loss<'a>> {
+    let per_row = |array: &'a Option<Numpy>| {
+        array.as_ref().map(|array| arrays::rows("loss", array, 0, shape)).transpose()
+    };
+    let block = |PyBlock(form, values, scale, offset): &'a PyBlock<'_, T>| {
+        let base = match &**form {
+            "dense" => Ok(Base::Dense(values.rows("loss", 2, batch)?)),
+            "zero_one" => {
+                let weights = values.rows("loss", 1, batch)?.to_vec(0);
+                weights.and_then(Structured::zero_one).map(Base::Structured)
+            }
+            _ => Err(Error::input("loss", format!("has the unknown form {form}"))),
+        };
+        Ok(Block {
+            base: base.map_err(python_error)?,
+            scale: per_row(scale)?,
+            offset: per_row(offset)?,
+        })
+    };
+    Loss::new(blocks.iter().map(block).collect::<PyResult<_>>()?).map_err(python_error)
+}

@@ -1,0 +1,232 @@
+//! Picks the kernel for a loss, and sends the rows that it doubts to the exact one.
+
+use super::Feasible;
+use super::across::Tiles;
+use super::along::SingleRows;
+use crate::error::Result;
+use crate::kind::Kind;
+use crate::loss::{Loss, Packed, TileLoss};
+use crate::parallel::Ticker;
+use crate::rows::{RowIds, Rows};
+use crate::runtime::{Kernel, Runtime};
+use crate::simd::{self, Float, Vector, WithVector};
+
+/// Rows to evaluate.
+pub struct Batch<'a> {
+    pub probs: &'a Rows<'a>,
+    pub kind: Kind,
+    /// Their places in `probs`.
+    pub ids: RowIds<'a>,
+    /// Their places in the loss and in the feasible set.
+    pub loss_ids: RowIds<'a>,
+}
+
+impl Batch<'_> {
+    fn part(&self, first: usize, count: usize) -> Self {
+        let part = first..first + count;
+        Self { ids: self.ids.part(part.clone()), loss_ids: self.loss_ids.part(part), ..*self }
+    }
+}
+
+/// One thread's kernels and scratch space. An error is that of the first failing row.
+pub trait Evaluator<F> {
+    /// Writes all risks, row by row.
+    fn risks(&mut self, batch: &Batch, risks: &mut [F], ticker: &mut Ticker) -> Result<()>;
+
+    /// Writes each row's best action and its risk.
+    fn decide(
+        &mut self,
+        batch: &Batch,
+        feasible: &Feasible,
+        out: (&mut [i64], &mut [F]),
+        ticker: &mut Ticker,
+    ) -> Result<()>;
+}
+
+/// What the threads of a call share.
+pub struct Plan<'a, F> {
+    loss: &'a Loss<'a>,
+    rows: usize,
+    kernel: Kernel,
+    rows_per_tile: usize,
+    packed: Option<Packed<F>>,
+}
+
+/// The size of a tile where rows are narrow: well within the first-level cache.
+const TILE_BYTES: usize = 16 << 10;
+/// Beyond this many vectors per group, tiles would take too much memory.
+const WIDEST_GROUP: usize = 16 << 10;
+/// Beyond this many entries, a row's own table is long enough to read along.
+const LARGEST_TABLE_ACROSS: usize = 1 << 10;
+const FEWEST_ROWS_ACROSS: usize = 6;
+const WORK_PER_TASK: usize = 1 << 20;
+
+impl<'a, F: Float> Plan<'a, F> {
+    /// The plan for `rows` rows.
+    pub fn new(loss: &'a Loss<'a>, rows: usize, runtime: &Runtime) -> Result<Self> {
+        let table = loss.largest_table_per_row();
+        let width = loss.actions().saturating_add(loss.truths()).saturating_add(table);
+        let fits = width <= WIDEST_GROUP && rows > 0;
+        let pays = rows >= FEWEST_ROWS_ACROSS && table <= LARGEST_TABLE_ACROSS;
+        let kernel = match runtime.kernel {
+            Some(Kernel::Across) | None if fits && (pays || runtime.kernel.is_some()) => {
+                Kernel::Across
+            }
+            Some(Kernel::Exact) => Kernel::Exact,
+            _ => Kernel::Along,
+        };
+        if kernel != Kernel::Across {
+            return Ok(Self { loss, rows, kernel, rows_per_tile: 1, packed: None });
+        }
+        let lanes = simd::lanes::<F>(runtime.level);
+        let groups = (TILE_BYTES / (width * lanes * size_of::<F>())).max(1);
+        let rows_per_tile = groups.next_multiple_of(TileLoss::<F>::GROUPS) * lanes;
+        Ok(Self { loss, rows, kernel, rows_per_tile, packed: Some(Packed::new(loss, lanes)?) })
+    }
+
+    /// The work of the whole call.
+    pub fn work(&self) -> usize {
+        self.loss.work().saturating_mul(self.rows)
+    }
+
+    /// How many rows a thread takes at a time.
+    pub fn rows_per_task(&self) -> usize {
+        (WORK_PER_TASK / self.loss.work()).max(1).next_multiple_of(self.rows_per_tile)
+    }
+
+    /// An evaluator for one thread.
+    pub fn evaluator<'s>(&'s self, runtime: &Runtime<'s>) -> Box<dyn Evaluator<F> + 's> {
+        struct Build<'s, F>(&'s Plan<'s, F>, Runtime<'s>);
+        impl<'s, F: Float> WithVector<F> for Build<'s, F> {
+            type Output = Box<dyn Evaluator<F> + 's>;
+            fn run<V: Vector<Float = F>>(self) -> Self::Output {
+                let Self(plan, runtime) = self;
+                Box::new(Kernels::<V> {
+                    plan,
+                    runtime,
+                    across: plan.packed.as_ref().map(|packed| Tiles::new(plan.loss, packed)),
+                    along: SingleRows::new(plan.loss),
+                    exact: SingleRows::new(plan.loss),
+                    doubtful: Vec::new(),
+                })
+            }
+        }
+        simd::dispatch(runtime.level, Build(self, *runtime))
+    }
+}
+
+struct Kernels<'a, V: Vector> {
+    plan: &'a Plan<'a, V::Float>,
+    runtime: Runtime<'a>,
+    across: Option<Tiles<'a, V>>,
+    along: SingleRows<'a, V>,
+    exact: SingleRows<'a, f64>,
+    /// The rows of the current tile that the exact kernel must redo, in order.
+    doubtful: Vec<usize>,
+}
+
+impl<V: Vector> Kernels<'_, V> {
+    /// Calls `tile` with each tile of `batch` and the place of its first row.
+    fn each_tile(
+        &mut self,
+        batch: &Batch,
+        ticker: &mut Ticker,
+        mut tile: impl FnMut(&mut Self, &Batch, usize) -> Result<()>,
+    ) -> Result<()> {
+        let (count, size, work) =
+            (batch.ids.count(), self.plan.rows_per_tile, self.plan.loss.work());
+        let mut redone = 0;
+        for first in (0..count).step_by(size) {
+            self.doubtful.clear();
+            tile(self, &batch.part(first, size.min(count - first)), first)?;
+            redone += self.doubtful.len();
+            ticker.tick(work.saturating_mul(size + 16 * self.doubtful.len()))?;
+        }
+        self.runtime.count(self.plan.kernel, count - redone);
+        self.runtime.count(Kernel::Exact, redone);
+        Ok(())
+    }
+}
+
+impl<V: Vector> Evaluator<V::Float> for Kernels<'_, V> {
+    fn risks(&mut self, batch: &Batch, risks: &mut [V::Float], ticker: &mut Ticker) -> Result<()> {
+        let width = self.plan.loss.actions();
+        self.each_tile(batch, ticker, |this, batch, first| {
+            let risks = &mut risks[first * width..][..batch.ids.count() * width];
+            if let Some(tiles) = &mut this.across {
+                tiles.risks(batch, risks, &mut this.doubtful)?;
+            } else if this.plan.kernel == Kernel::Along && this.along.evaluate(batch, 0)? {
+                risks.copy_from_slice(this.along.risks());
+            } else {
+                this.doubtful.push(0);
+            }
+            for &row in &this.doubtful {
+                this.exact.evaluate_checked::<V::Float>(batch, row)?;
+                V::Float::destination(risks).write(row * width, this.exact.risks());
+            }
+            Ok(())
+        })
+    }
+
+    fn decide(
+        &mut self,
+        batch: &Batch,
+        feasible: &Feasible,
+        (actions, risks): (&mut [i64], &mut [V::Float]),
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        self.each_tile(batch, ticker, |this, batch, first| {
+            let rows = first..first + batch.ids.count();
+            let (actions, risks) = (&mut actions[rows.clone()], &mut risks[rows]);
+            if let Some(tiles) = &mut this.across {
+                tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful)?;
+            } else if this.plan.kernel == Kernel::Along
+                && this.along.evaluate(batch, 0)?
+                && let Some(decision) = this.along.decide(feasible, batch.loss_ids.at(0))?
+            {
+                (actions[0], risks[0]) = decision;
+            } else {
+                this.doubtful.push(0);
+            }
+            for &row in &this.doubtful {
+                this.exact.evaluate_checked::<V::Float>(batch, row)?;
+                let (action, risk) = this.exact.least(feasible, batch.loss_ids.at(row))?;
+                (actions[row], risks[row]) = (action, V::Float::rounded(risk));
+            }
+            Ok(())
+        })
+    }
+}
+
+/// The guards of the vector kernels, for a row whose loss entries are at most `bound` in size.
+pub(super) struct Guard<V> {
+    largest_bound: V,
+    noise_per_unit: V,
+}
+
+impl<V: Vector> Guard<V> {
+    #[inline(always)]
+    pub fn new(truths: usize) -> Self {
+        // Weights are below 2, and each term may lose a little more than the smallest normal float.
+        Self {
+            largest_bound: V::of(V::Float::LARGEST / 4.0 / truths as f64),
+            noise_per_unit: V::of(if V::Float::DOUBLE {
+                0.0
+            } else {
+                1e6 * V::Float::TINY * truths as f64
+            }),
+        }
+    }
+
+    /// Where no risk can have overflowed.
+    #[inline(always)]
+    pub fn cannot_overflow(&self, bound: V) -> V::Mask {
+        bound.less(self.largest_bound)
+    }
+
+    /// Below this size, float32 underflow may have changed the order of two risks.
+    #[inline(always)]
+    pub fn noise(&self, bound: V) -> V {
+        bound.mul_add(self.noise_per_unit, self.noise_per_unit)
+    }
+}

@@ -1,0 +1,162 @@
+//! Losses, as blocks of actions that are evaluated without building the matrix.
+
+mod across;
+mod along;
+mod structured;
+
+pub(crate) use across::{Packed, TileLoss};
+pub(crate) use along::RowLoss;
+pub use structured::Structured;
+
+use crate::error::{Error, Result};
+use crate::kind::show;
+use crate::rows::Rows;
+use crate::simd::Float;
+
+/// A block's loss before its scale and offset.
+#[derive(Debug)]
+pub enum Base<'a> {
+    /// An `[action, truth]` table, shared or per row.
+    Dense(Rows<'a>),
+    /// A shared table with a shortcut to its risks.
+    Structured(Structured),
+}
+
+/// Consecutive actions, whose loss is `scale * base[action, truth] + offset`.
+#[derive(Debug)]
+pub struct Block<'a> {
+    /// The table.
+    pub base: Base<'a>,
+    /// One factor per row; 1 if absent.
+    pub scale: Option<Rows<'a>>,
+    /// One addend per row; 0 if absent.
+    pub offset: Option<Rows<'a>>,
+}
+
+impl Block<'_> {
+    fn shape(&self) -> [usize; 2] {
+        match &self.base {
+            Base::Dense(table) => table.shape(),
+            Base::Structured(structured) => structured.shape(),
+        }
+    }
+
+    fn scale_and_offset(&self, row: usize) -> (f64, f64) {
+        let get = |rows: &Option<Rows>, absent| rows.as_ref().map_or(absent, |r| r.get(row, 0));
+        (get(&self.scale, 1.0), get(&self.offset, 0.0))
+    }
+
+    /// The arguments that may differ by row.
+    fn per_row(&self) -> impl Iterator<Item = &Rows<'_>> {
+        let table = if let Base::Dense(table) = &self.base { Some(table) } else { None };
+        table.into_iter().chain(&self.scale).chain(&self.offset)
+    }
+}
+
+/// The cost of each action under each truth, for each row of a batch.
+#[derive(Debug)]
+pub struct Loss<'a> {
+    blocks: Vec<Block<'a>>,
+    actions: usize,
+    truths: usize,
+}
+
+impl<'a> Loss<'a> {
+    /// The actions of `blocks`, in order. All must have the same truths.
+    pub fn new(blocks: Vec<Block<'a>>) -> Result<Self> {
+        let truths = blocks.first().map_or(0, |block| block.shape()[1]);
+        if truths == 0 || blocks.iter().any(|b| b.shape()[0] == 0 || b.shape()[1] != truths) {
+            return Err(Error::input("loss", "needs blocks of actions over the same truths"));
+        }
+        let actions = blocks.iter().map(|block| block.shape()[0]).fold(0, usize::saturating_add);
+        Ok(Self { blocks, actions, truths })
+    }
+
+    /// A loss of one block, neither scaled nor offset.
+    pub fn of(base: Base<'a>) -> Result<Self> {
+        Self::new(vec![Block { base, scale: None, offset: None }])
+    }
+
+    /// The number of actions.
+    pub fn actions(&self) -> usize {
+        self.actions
+    }
+
+    /// The number of truths.
+    pub fn truths(&self) -> usize {
+        self.truths
+    }
+
+    /// The work of evaluating one row.
+    pub fn work(&self) -> usize {
+        let block_work = |block: &Block| match &block.base {
+            Base::Dense(table) if table.is_shared() => table.width() / 4,
+            Base::Dense(table) => table.width().saturating_mul(2),
+            Base::Structured(structured) => structured.work(),
+        };
+        let overhead = self.actions.saturating_add(self.truths).saturating_mul(3);
+        self.blocks.iter().map(block_work).fold(overhead, usize::saturating_add)
+    }
+
+    /// The entries of the largest table that differs by row.
+    pub(crate) fn largest_table_per_row(&self) -> usize {
+        let tables = self.blocks.iter().flat_map(Block::per_row);
+        tables.filter(|rows| !rows.is_shared()).map(Rows::width).max().unwrap_or(0)
+    }
+
+    /// Fails at the first entry of `row`'s loss that is not finite in the precision `F`.
+    pub(crate) fn check_row<F: Float>(&self, row: usize) -> Result<()> {
+        let mut first_action = 0;
+        for block in &self.blocks {
+            let [actions, truths] = block.shape();
+            let (scale, offset) = block.scale_and_offset(row);
+            let fits = |base: f64| (scale * base + offset).abs() <= F::LARGEST;
+            let unfit = match &block.base {
+                Base::Dense(table) => (0..actions * truths)
+                    .map(|entry| (entry, table.get(row, entry)))
+                    .find(|&(_, base)| !fits(base)),
+                Base::Structured(structured) => structured.first_unfit(fits),
+            };
+            if let Some((entry, base)) = unfit {
+                let mut index = self.index(row);
+                index.extend([first_action + entry / truths, entry % truths]);
+                return Err(Error::input_at(
+                    "loss",
+                    index,
+                    unfit_problem::<F>(scale * base + offset),
+                ));
+            }
+            first_action += actions;
+        }
+        Ok(())
+    }
+
+    /// The error for a row whose loss is finite, but whose risks are not.
+    pub(crate) fn overflow<F: Float>(&self, row: usize) -> Error {
+        let problem = format!("gives a risk that overflows {}; use smaller units", F::NAME);
+        Error::input_at("loss", self.index(row), problem)
+    }
+
+    /// The index of `row` in the loss as a whole, whose parts broadcast against each other.
+    fn index(&self, row: usize) -> Vec<usize> {
+        let indices = self.blocks.iter().flat_map(Block::per_row).map(|rows| rows.index(row));
+        indices.fold(Vec::new(), |mut whole, part| {
+            whole.resize(whole.len().max(part.len()), 0);
+            whole.iter_mut().zip(part).for_each(|(at, own)| *at = own.max(*at));
+            whole
+        })
+    }
+}
+
+fn unfit_problem<F: Float>(value: f64) -> String {
+    if value.is_finite() {
+        format!(
+            "is {}, which overflows {}, the posterior's precision; use smaller units, or a float64 \
+             posterior",
+            show(value),
+            F::NAME
+        )
+    } else {
+        format!("is {}; a loss must be finite, so forbid an action with allowed=", show(value))
+    }
+}

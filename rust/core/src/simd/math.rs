@@ -1,0 +1,117 @@
+//! Elementary functions of vectors, accurate to a few units in the last place.
+
+use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+
+use super::{Float, Vector};
+
+/// ln 2 in two parts, the first short enough that its multiples are exact.
+const LN_2_HIGH: f64 = 355.0 / 512.0;
+const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
+
+#[inline(always)]
+fn bias<F: Float>() -> f64 {
+    if F::DOUBLE { 1023.0 } else { 127.0 }
+}
+
+/// The least float from which all are integers: adding it leaves an integer in the low bits.
+#[inline(always)]
+fn integer_origin<F: Float>() -> f64 {
+    (1u64 << F::MANTISSA_BITS) as f64
+}
+
+#[inline(always)]
+fn bits_of<F: Float>(value: f64) -> u64 {
+    F::rounded(value).index() as u64
+}
+
+/// e to the `x`, for `x <= 0`. It is exactly 1 at 0, and exactly 0 where it would be subnormal,
+/// so at -inf too. NaN stays NaN.
+#[inline(always)]
+pub fn exp<V: Vector>(x: V) -> V {
+    const TAYLOR: [f64; 13] = {
+        let mut terms = [1.0; 13];
+        let mut n = 1;
+        while n < terms.len() {
+            terms[n] = terms[n - 1] / n as f64;
+            n += 1;
+        }
+        terms
+    };
+    let origin = V::of(integer_origin::<V::Float>() + bias::<V::Float>());
+    let biased = x.mul_add(V::of(LOG2_E), origin);
+    let power = biased - origin;
+    let rest = power.mul_add(V::of(-LN_2_LOW), power.mul_add(V::of(-LN_2_HIGH), x));
+    let degree = if V::Float::DOUBLE { 12 } else { 6 };
+    let mut series = V::of(TAYLOR[degree]);
+    for &term in TAYLOR[..degree].iter().rev() {
+        series = series.mul_add(rest, V::of(term));
+    }
+    let value = series * biased.shift_left(V::Float::MANTISSA_BITS);
+    V::select(x.less(V::of((1.5 - bias::<V::Float>()) * LN_2)), V::zero(), value)
+}
+
+/// The natural logarithm of finite `x >= 0`, subnormals included; -inf at 0.
+#[inline(always)]
+pub fn ln<V: Vector>(x: V) -> V {
+    let one = V::of(1.0);
+    let subnormal = x.less(V::of(V::Float::TINY));
+    let normal = V::select(subnormal, x * V::of(integer_origin::<V::Float>()), x);
+    let lifted = V::select(subnormal, V::of(V::Float::MANTISSA_BITS.into()), V::zero());
+    let fraction = normal.and_bits((1 << V::Float::MANTISSA_BITS) - 1);
+    let fraction = fraction.or_bits(bits_of::<V::Float>(1.0));
+    let high = V::of(SQRT_2).less(fraction);
+    let fraction = V::select(high, fraction * V::of(0.5), fraction);
+    let power = exponent(normal) - lifted + V::select(high, one, V::zero());
+    // ln f = 2 atanh((f - 1) / (f + 1)), whose series has odd powers only.
+    let ratio = (fraction - one) / (fraction + one);
+    let square = ratio * ratio;
+    let terms = if V::Float::DOUBLE { 10 } else { 5 };
+    let mut series = V::of(2.0 / f64::from(2 * terms - 1));
+    for term in (0..terms - 1).rev() {
+        series = series.mul_add(square, V::of(2.0 / f64::from(2 * term + 1)));
+    }
+    let value = power.mul_add(V::of(LN_2), ratio * series);
+    V::select(x.equals(V::zero()), V::of(f64::NEG_INFINITY), value)
+}
+
+/// The largest power of two up to `x >= 0`, but never subnormal. Scaling by it loses nothing.
+#[inline(always)]
+pub fn power_of_two<V: Vector>(x: V) -> V {
+    x.and_bits(bits_of::<V::Float>(f64::INFINITY)).max(V::of(V::Float::TINY))
+}
+
+/// The binary exponent of a positive normal `x`.
+#[inline(always)]
+pub fn exponent<V: Vector>(x: V) -> V {
+    let origin = integer_origin::<V::Float>();
+    let field = x.shift_right(V::Float::MANTISSA_BITS).or_bits(bits_of::<V::Float>(origin));
+    field - V::of(origin + bias::<V::Float>())
+}
+
+/// The largest of `cells` in each lane, or -inf.
+#[inline(always)]
+pub fn largest<V: Vector>(cells: &[V]) -> V {
+    let mut top = V::of(f64::NEG_INFINITY);
+    for &cell in cells {
+        top = top.max(cell);
+    }
+    top
+}
+
+/// How many terms a running sum takes before it is set aside. Long sums are added up in two
+/// levels, since float32 would otherwise drift by more than results may.
+pub const SUM_RUN: usize = 256;
+
+/// The sum of `cells` in each lane.
+#[inline(always)]
+pub fn sum<V: Vector>(cells: &[V]) -> V {
+    let mut total = V::zero();
+    for run in cells.chunks(SUM_RUN) {
+        let mut partial = V::zero();
+        for &cell in run {
+            partial = partial + cell;
+        }
+        total = total + partial;
+    }
+    total
+}

@@ -1,0 +1,125 @@
+//! The register-blocked matrix product, shared by dense losses and dense transitions.
+
+use std::ops::Range;
+
+use super::{Float, Vector};
+use crate::error::{Result, reserve};
+
+/// How a product multiplies and adds.
+pub trait Semiring {
+    /// What adding leaves unchanged: the weight of the impossible.
+    const ZERO: f64;
+    /// The weight whose logarithm is `log_weight`.
+    fn weight(log_weight: f64) -> f64;
+    /// `total + a * b`.
+    fn accumulate<V: Vector>(total: V, a: V, b: V) -> V;
+    /// `a + b`.
+    fn add<V: Vector>(a: V, b: V) -> V;
+}
+
+/// Ordinary arithmetic.
+pub struct SumProduct;
+
+impl Semiring for SumProduct {
+    const ZERO: f64 = 0.0;
+    fn weight(log_weight: f64) -> f64 {
+        log_weight.exp()
+    }
+    #[inline(always)]
+    fn accumulate<V: Vector>(total: V, a: V, b: V) -> V {
+        a.mul_add(b, total)
+    }
+    #[inline(always)]
+    fn add<V: Vector>(a: V, b: V) -> V {
+        a + b
+    }
+}
+
+/// The best of sums of log weights.
+pub struct MaxPlus;
+
+impl Semiring for MaxPlus {
+    const ZERO: f64 = f64::NEG_INFINITY;
+    fn weight(log_weight: f64) -> f64 {
+        log_weight
+    }
+    #[inline(always)]
+    fn accumulate<V: Vector>(total: V, a: V, b: V) -> V {
+        total.max(a + b)
+    }
+    #[inline(always)]
+    fn add<V: Vector>(a: V, b: V) -> V {
+        a.max(b)
+    }
+}
+
+/// A matrix cut into panels of a few outputs, each stored input by input, as the product reads it.
+pub struct Panels<T> {
+    inputs: usize,
+    outputs: Vec<Range<usize>>,
+    weights: Vec<T>,
+}
+
+impl<T: Copy> Panels<T> {
+    /// Panels of about equal width, at most `widest`, holding `weight(output, input)`.
+    pub fn new(
+        (outputs, inputs): (usize, usize),
+        widest: usize,
+        weight: impl Fn(usize, usize) -> T,
+    ) -> Result<Self> {
+        let count = outputs.div_ceil(widest);
+        let bound = |panel: usize| panel * outputs / count;
+        let ranges: Vec<_> = (0..count).map(|panel| bound(panel)..bound(panel + 1)).collect();
+        let mut weights = Vec::new();
+        reserve(&mut weights, outputs.saturating_mul(inputs))?;
+        for range in &ranges {
+            for input in 0..inputs {
+                weights.extend(range.clone().map(|output| weight(output, input)));
+            }
+        }
+        Ok(Self { inputs, outputs: ranges, weights })
+    }
+
+    /// Each panel's outputs and weights.
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = (Range<usize>, &[T])> {
+        self.outputs.iter().map(|range| {
+            (range.clone(), &self.weights[range.start * self.inputs..range.end * self.inputs])
+        })
+    }
+}
+
+/// One panel of `WIDTH` outputs times `GROUPS` input rows, all held in registers.
+#[inline(always)]
+pub fn panel_product<V: Vector, S: Semiring, const GROUPS: usize, const WIDTH: usize>(
+    weights: &[V::Float],
+    mut inputs: [&[V]; GROUPS],
+) -> [[V; WIDTH]; GROUPS] {
+    let (weights, _) = weights.as_chunks::<WIDTH>();
+    for row in &mut inputs {
+        *row = &row[..weights.len()];
+    }
+    let mut totals = [[V::splat(V::Float::rounded(S::ZERO)); WIDTH]; GROUPS];
+    for (input, weights) in weights.iter().enumerate() {
+        for (output, &weight) in weights.iter().enumerate() {
+            for (totals, row) in totals.iter_mut().zip(inputs) {
+                totals[output] = S::accumulate(totals[output], V::splat(weight), row[input]);
+            }
+        }
+    }
+    totals
+}
+
+/// Evaluates `$body` with the constant `$name` equal to `$width`, one of the listed values.
+macro_rules! with_width {
+    ($width:expr, [$($value:literal)*], $name:ident => $body:expr) => {
+        match $width {
+            $($value => {
+                const $name: usize = $value;
+                $body
+            })*
+            _ => unreachable!("no panel is this wide"),
+        }
+    };
+}
+pub(crate) use with_width;

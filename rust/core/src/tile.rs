@@ -1,0 +1,124 @@
+//! Tiles: rows turned so that each lane holds one. A tile is a run of groups, and a group is one
+//! vector for each column of `LANES` rows.
+
+use crate::error::{Result, grown};
+use crate::rows::{RowIds, Rows, Run, step};
+use crate::simd::transpose::{self, MASK_SLACK};
+use crate::simd::{Float, Vector, vectorized};
+
+/// Evaluates `$body` with the narrowest widths as constants, so that their loops unroll.
+macro_rules! unrolled {
+    ($width:ident, $body:block) => {
+        match $width {
+            2 => {
+                let $width = 2;
+                $body
+            }
+            _ => $body,
+        }
+    };
+}
+pub(crate) use unrolled;
+
+/// Fills and empties tiles, through scratch space where rows cannot be read in place.
+pub struct Loader<V: Vector> {
+    staged: Vec<V::Float>,
+    bytes: Vec<u8>,
+}
+
+impl<V: Vector> Loader<V> {
+    /// A loader that has allocated nothing yet.
+    pub fn new() -> Self {
+        Self { staged: Vec::new(), bytes: Vec::new() }
+    }
+
+    /// Fills `tile` with the rows `ids`. Spare lanes of the last group hold anything.
+    pub fn load(&mut self, rows: &Rows, ids: &RowIds, tile: &mut [V]) -> Result<()> {
+        let (width, count) = (rows.width(), ids.count());
+        if let RowIds::Range(range) = ids {
+            let run = rows.run(range.start);
+            if run.rows.len >= count.next_multiple_of(V::LANES) && load_in_place(&run, tile) {
+                return Ok(());
+            }
+        }
+        let len = tile.len() * V::LANES + V::Float::BLOCK;
+        let staged = grown(&mut self.staged, V::Float::zero(), len)?;
+        rows.read(ids, staged);
+        load_groups(staged, width, width, tile);
+        Ok(())
+    }
+
+    /// Sets the entries of `tile` that the rows `ids` of `allowed` forbid to +inf.
+    pub fn forbid(&mut self, allowed: &Rows, ids: &RowIds, tile: &mut [V]) -> Result<()> {
+        let width = allowed.width();
+        let bytes = grown(&mut self.bytes, 0, tile.len() * V::LANES + MASK_SLACK)?;
+        let shared = allowed.is_shared();
+        allowed.read_bytes(&if shared { ids.part(0..1) } else { ids.clone() }, bytes);
+        vectorized!(V, {
+            let infinity = V::of(f64::INFINITY);
+            for (index, group) in tile.chunks_exact_mut(width).enumerate() {
+                if !shared {
+                    transpose::mask(&bytes[index * V::LANES * width..], infinity, group);
+                    continue;
+                }
+                for (cell, &byte) in group.iter_mut().zip(&*bytes) {
+                    if byte == 0 {
+                        *cell = infinity;
+                    }
+                }
+            }
+        });
+        Ok(())
+    }
+
+    /// Writes the rows of `tile`, of `width` columns, to `out`, as far as they fit.
+    pub fn store(&mut self, tile: &[V], width: usize, out: &mut [V::Float]) -> Result<()> {
+        let size = width * V::LANES;
+        let ragged = out.len() % size;
+        let staged = grown(&mut self.staged, V::Float::zero(), if ragged > 0 { size } else { 0 })?;
+        vectorized!(V, {
+            unrolled!(width, {
+                for (group, out) in tile.chunks_exact(width).zip(out.chunks_mut(size)) {
+                    let whole = out.len() == size;
+                    transpose::store(group, width, if whole { &mut *out } else { &mut *staged });
+                    if !whole {
+                        out.copy_from_slice(&staged[..ragged]);
+                    }
+                }
+            })
+        });
+        Ok(())
+    }
+}
+
+fn load_in_place<V: Vector>(run: &Run, tile: &mut [V]) -> bool {
+    let [outer, columns] = run.columns;
+    let Some(data) = V::Float::slice(run.data).filter(|_| outer.len == 1) else { return false };
+    if run.rows.stride == 1 && columns.stride != 1 {
+        vectorized!(V, {
+            for column in 0..columns.len {
+                let values = &data[step(run.offset, column, columns.stride)..];
+                let cells = tile[column..].iter_mut().step_by(columns.len);
+                for (cell, values) in cells.zip(values.chunks_exact(V::LANES)) {
+                    *cell = V::load(values);
+                }
+            }
+        });
+    } else if run.rows.stride >= 0 && (columns.stride == 1 || columns.len == 1) {
+        load_groups(&data[run.offset..], run.rows.stride as usize, columns.len, tile);
+    } else {
+        return false;
+    }
+    true
+}
+
+/// Fills `tile` from rows of `width` that start every `pitch` in `data`.
+pub fn load_groups<V: Vector>(data: &[V::Float], pitch: usize, width: usize, tile: &mut [V]) {
+    vectorized!(V, {
+        unrolled!(width, {
+            for (index, group) in tile.chunks_exact_mut(width).enumerate() {
+                transpose::load(&data[index * V::LANES * pitch..], pitch, group);
+            }
+        })
+    })
+}
