@@ -259,7 +259,7 @@ def _read_table(table: object) -> Array:
     if cells.min() < -1 or int(cells.max()) >= states:
         remedy = f"use a state from 0 to {states - 1}, or -1 to forbid the label"
         require((cells >= -1) & (cells < states), cells, "table", remedy)
-    return np.require(cells, np.int32, "CA")
+    return np.require(cells, np.int32, ["C", "A"])
 
 
 def _read_accepting(accept: object, states: int) -> Array:

@@ -38,9 +38,12 @@ def one_of(labels: Labels, sequences: Iterable[Any]) -> Automaton:
     except InputError as error:
         if not error.index:
             raise
+        flat, *deeper = error.index
+        if deeper or not isinstance(flat, int):
+            raise InputError.about("sequences", "is too deep; make each one a flat list") from None
         ends = np.cumsum(lengths)
-        which = int(np.searchsorted(ends, error.index[0], side="right"))
-        place = which, error.index[0] - ends[which] + lengths[which]
+        which = int(np.searchsorted(ends, flat, side="right"))
+        place = which, flat - ends[which] + lengths[which]
         raise InputError.about("sequences", error.problem, place) from None
     return from_compiled(_core.Automaton.one_of(count, indices, lengths), names)
 

@@ -11,6 +11,7 @@ from .._labels import Labels, read_labels, unknown_label
 from ._automaton import Automaton, check_size, from_compiled
 
 _MAX_DEPTH = 100
+_MAX_LENGTH = 1_000_000
 _SPECIAL = r"\s|()*+?{}"
 _ESCAPE = re.compile(rf"\\([{_SPECIAL}.\\])")
 # A word is a stretch of names and dots. Any other token is a count in braces or one character.
@@ -43,6 +44,12 @@ def pattern(labels: Labels, pattern: str) -> Automaton:
     check_size(1, count, "labels", "use fewer labels")
     if not isinstance(pattern, str):
         raise InputError.about("pattern", f"is a {type(pattern).__name__}; pass a string")
+    if len(pattern) > _MAX_LENGTH:
+        raise InputError.about(
+            "pattern",
+            f"has {len(pattern):,} characters, which is past the limit of {_MAX_LENGTH:,}; "
+            "shorten it with repeat counts, or list whole sequences with one_of",
+        )
     spelled = None if names is None else {str(name): index for index, name in enumerate(names)}
     if spelled is not None and len(spelled) < count:
         raise InputError.about("labels", "has names that are the same as text; make them differ")
@@ -149,12 +156,6 @@ class _Parser:
         return parts[0] if len(parts) == 1 else self._add(kind, parts)
 
     def _add(self, kind: str, numbers: list[int]) -> int:
-        if len(self.nodes) == _core.MAX_STATES:
-            raise InputError.about(
-                "pattern",
-                f"has more than {_core.MAX_STATES:,} parts, which is past an automaton's limits; "
-                "shorten it, or list whole sequences with one_of",
-            )
         self.nodes.append((kind, numbers))
         return len(self.nodes) - 1
 

@@ -65,7 +65,11 @@ impl Automaton {
         let mut splitters: Vec<usize> = (0..partition.blocks.len()).collect();
         let mut sources_by_label = filled(Vec::new(), self.labels)?;
         let mut labels_met = Vec::new();
+        let unused = partition.blocks.iter().filter(|block| block.start == block.end).count();
         while let Some(splitter) = splitters.pop() {
+            if partition.blocks.len() - unused == partition.states.len() {
+                break; // Every state is alone already.
+            }
             for &state in partition.members(splitter) {
                 ticker.tick(100 * (incoming.edges(state).len() + 1))?;
                 for (source, label) in incoming.edges(state) {

@@ -10,6 +10,8 @@ mod incoming;
 mod minimize;
 mod operators;
 mod pattern;
+#[cfg(test)]
+mod tests;
 mod wildcard;
 
 pub use pattern::Node;
