@@ -1,7 +1,8 @@
 """Turn a model's probabilities into the decision of least expected loss."""
 
-from . import chain, constraints, estimate, losses
+from . import chain, constraints, estimate, losses, reference
 from ._core import __version__
+from ._cross_check import cross_check
 from ._errors import InfeasibleError, InputError
 from ._flat import decode, marginalize, masked_argmin, risk
 from ._results import Best, Decision
@@ -17,12 +18,14 @@ __all__ = [
     "build_info",
     "chain",
     "constraints",
+    "cross_check",
     "decode",
     "estimate",
     "get_num_threads",
     "losses",
     "marginalize",
     "masked_argmin",
+    "reference",
     "risk",
     "set_num_threads",
 ]

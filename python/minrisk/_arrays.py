@@ -42,8 +42,7 @@ def as_array(value: object, argument: str) -> Array:
     """`np.asarray`, for tensors too, refusing what it would silently misread."""
     if type(value) is np.ndarray:
         return value
-    masked = sys.modules.get("numpy.ma")
-    if masked is not None and isinstance(value, masked.MaskedArray):
+    if _is_masked(value):
         raise InputError.about(
             argument,
             "is a masked array, whose mask would be lost; pass its data, and say what is "
@@ -56,7 +55,7 @@ def as_array(value: object, argument: str) -> Array:
         widen = tensor.is_floating_point() and tensor.element_size() < 4
         converted: Array = (tensor.float() if widen else tensor).numpy()
         return converted
-    if isinstance(value, list | tuple) and value and _is_tensor(value[0]):
+    if isinstance(value, list | tuple) and _holds_special_arrays(value):
         value = [as_array(item, argument) for item in value]
     try:
         return np.asarray(value)
@@ -159,12 +158,23 @@ def _is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def _is_masked(value: object) -> bool:
+    masked = sys.modules.get("numpy.ma")
+    return masked is not None and isinstance(value, masked.MaskedArray)
+
+
+def _holds_special_arrays(items: list[Any] | tuple[Any, ...]) -> bool:
+    """Whether any item is one that numpy would refuse or misread. One of each type is asked."""
+    samples = dict(zip(map(type, items), items, strict=True)).values()
+    return any(_is_tensor(item) or _is_masked(item) for item in samples)
+
+
 def _on_host(tensor: Any) -> Any:
     return tensor.detach().cpu().to_dense().resolve_neg()
 
 
 def _native_floats(array: Array, argument: str) -> Array:
-    if array.dtype.kind == "f" and array.dtype.itemsize <= 8:
+    if array.dtype.kind == "f" and array.dtype.itemsize in (2, 4, 8):
         return np.require(array, array.dtype.newbyteorder("="), "A")
     # Objects are what mixed or nullable data frames give; text among them is no number.
     is_text = array.dtype.kind == "O" and any(isinstance(x, str | bytes) for x in array.flat)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ._arrays import Array, as_finite, require
 from ._errors import InputError
-from ._labels import Names, is_frame, show
+from ._labels import Names, check_same_order, column_names, is_frame, show
 from ._stored import check_format, load_array, store_array
 
 _FORMAT = 1
@@ -43,9 +43,13 @@ class Block(NamedTuple):
         table = self.values
         if self.form == "zero_one":
             table = np.where(np.eye(len(table), dtype=bool), 0.0, table)
-        if self.scale is not None:
-            table = table * self.scale[..., None, None]
-        return table if self.offset is None else table + self.offset[..., None, None]
+        # Decoders refuse an entry that overflows, and name it.
+        with np.errstate(over="ignore"):
+            if self.scale is not None:
+                table = np.multiply(table, self.scale[..., None, None], dtype=np.float64)
+            if self.offset is not None:
+                table = np.add(table, self.offset[..., None, None], dtype=np.float64)
+        return table
 
     def scaled(self, factor: Array) -> Block:
         scale = factor if self.scale is None else _product(self.scale, factor)
@@ -64,6 +68,7 @@ class Loss:
     __slots__ = ("_action_names", "_blocks", "_label_names", "_needs_names", "_size")
     # Makes `array * loss` call __rmul__, where numpy would otherwise drop the names.
     __array_ufunc__ = None
+    __pandas_priority__ = 5000
 
     def __init__(
         self,
@@ -105,6 +110,7 @@ class Loss:
     def __mul__(self, factor: object) -> Loss:
         if is_frame(factor):
             raise InputError.about("factor", "is a data frame; pass an array in the loss's order")
+        check_same_order(column_names(factor), self._label_names, "factor", "the loss's labels")
         by = as_finite(factor, "factor")
         by = by.reshape((1,) * (2 - by.ndim) + by.shape)
         if any(size not in (1, own) for size, own in zip(by.shape[-2:], self._size, strict=True)):

@@ -1,0 +1,114 @@
+"""Checks a call against the reference. Each structure has a module here with its `CHECKS`."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import sys
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from .. import reference
+from .._arrays import as_count
+from .._errors import InfeasibleError, InputError
+from . import _chain, _flat
+from ._report import Comparison, Difference, Report
+
+_CHECKS: dict[str, Callable[..., Comparison]] = {**_flat.CHECKS, **_chain.CHECKS}
+"""By public path. Each takes the call's result, and then its arguments by name."""
+
+
+def cross_check(
+    function: Callable[..., Any], *args: Any, max_rows: int = 1000, **kwargs: Any
+) -> Report:
+    """Run ``function(*args, **kwargs)`` on the whole input, and check it against the reference.
+
+    The reference reads the raw arguments itself, and recomputes the feasibility and the risk of
+    each returned action. So a near-tie may fall either way, but a wrong action does not pass.
+
+    Parameters
+    ----------
+    function : callable
+        A decoder of this package, or a bound method of a `Posterior`. What it raises is raised.
+    max_rows : int
+        The most rows or sequences to check. The sample depends only on the size of the batch,
+        and includes the first and the last.
+
+    Returns
+    -------
+    Report
+        True if all is well, as is its `ok`. It has the number of rows `checked`, their `total`,
+        and the `differences`, and prints the first of those.
+
+    Notes
+    -----
+    Marginals must be within 1e-4 in float32, and 1e-9 in float64. Risks must be within that
+    share of the expected absolute loss of the returned and the best action; for a chain, of the
+    largest absolute loss at each position, summed. A chain's log scores must be within that share
+    of its length plus the absolute scores of the steps on the paths concerned.
+
+    Examples
+    --------
+    >>> probs = np.random.default_rng(0).dirichlet([1, 1], size=5000)
+    >>> mr.cross_check(mr.decode, probs, mr.losses.binary(1, 10))
+    decode agrees with the reference on 1000 of 5000 rows
+    """
+    max_rows = as_count(max_rows, "max_rows", least=1)
+    path = _public_path(function)
+    result = function(*args, **kwargs)
+    owner = (function.__self__,) if inspect.ismethod(function) else ()
+    arguments = inspect.signature(attrgetter(path)(reference)).bind(*owner, *args, **kwargs)
+    arguments.apply_defaults()
+    try:
+        comparison = _CHECKS[path](result, **arguments.arguments)
+    except InputError as error:
+        return Report(path, "row", 0, 0, (Difference(None, _refusal(error)),))
+    total = math.prod(comparison.batch)
+    if comparison.malformed:
+        differences = [Difference(None, problem) for problem in comparison.malformed]
+        return Report(path, comparison.unit, 0, total, tuple(differences))
+    differences = []
+    sample = _sample(total, max_rows)
+    for number in sample:
+        index = tuple(map(int, np.unravel_index(number, comparison.batch)))
+        try:
+            problem = next(comparison.problems(index), None)
+        except (InputError, InfeasibleError) as error:
+            problem = _refusal(error)
+        if problem is not None:
+            differences.append(Difference(index, problem))
+    return Report(path, comparison.unit, len(sample), total, tuple(differences))
+
+
+def _public_path(function: Any) -> str:
+    for package in (sys.modules["minrisk"], reference):
+        for path in _CHECKS:
+            parent, _, name = path.rpartition(".")
+            owner = attrgetter(parent)(package) if parent else package
+            if isinstance(owner, type):
+                bound = inspect.ismethod(function) and isinstance(function.__self__, owner)
+                if bound and function == getattr(function.__self__, name):
+                    return path
+            elif inspect.unwrap(function) is inspect.unwrap(getattr(owner, name)):
+                return path
+    raise InputError.about(
+        "function",
+        f"is {function!r}; pass one of {', '.join(_CHECKS)} (a method bound to its posterior), "
+        "followed by its arguments",
+    )
+
+
+def _sample(total: int, size: int) -> list[int]:
+    if total <= size:
+        return list(range(total))
+    # Kernels go wrong at the ends of a batch; even spacing would visit the same lane each time.
+    ends = [0, total - 1][:size]
+    inner = np.random.default_rng(0).choice(total - 2, size - len(ends), replace=False) + 1
+    return sorted([*ends, *inner.tolist()])
+
+
+def _refusal(error: ValueError) -> str:
+    return f"the reference refuses it: {error}"

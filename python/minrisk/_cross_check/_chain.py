@@ -1,0 +1,211 @@
+"""The checks of chains."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._labels import show
+from ..chain import Posterior
+from ..constraints import Automaton
+from ..reference._numbers import Exact, rounded
+from ..reference._values import Index
+from ..reference.chain import _lattice
+from ..reference.chain._decode import Problem
+from ..reference.chain._layout import Layout, read
+from ..reference.chain._model import Paths, refuse_infeasible
+from ..reference.chain._posterior import log_partition, log_prob, read_posterior
+from ._report import PRECISION, Comparison, differs, malformed
+
+
+def _best(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
+    model = read_posterior(self)
+    layout = model.layout
+
+    def problems(sequence: Index) -> Iterator[str]:
+        chain = model.chain(sequence)
+
+        def allowance(*paths: list[int]) -> float:
+            return _score_allowance(layout, chain, *paths)
+
+        return _path_problems(result, layout, sequence, chain, on_infeasible, "score", allowance)
+
+    return Comparison("sequence", layout.batch, _malformed_pair(result, layout), problems)
+
+
+def _viterbi(
+    result: Any,
+    emissions: object,
+    transitions: object,
+    constraint: Automaton | None,
+    on_infeasible: str,
+    options: dict[str, Any],
+) -> Comparison:
+    posterior = Posterior(emissions, transitions, given=constraint, **options)
+    return _best(result, posterior, on_infeasible)
+
+
+def _marginals(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
+    model = read_posterior(self)
+    layout = model.layout
+
+    def problems(sequence: Index) -> Iterator[str]:
+        rows = _lattice.marginals(model.chain(sequence))
+        if rows is None:
+            refuse_infeasible(sequence, on_infeasible == "mark")
+        expected = {} if rows is None else dict(zip(layout.places(sequence), rows, strict=True))
+        for place in layout.slots(sequence):
+            allowance = PRECISION[layout.dtype.name] if place in expected else 0
+            for label, value in enumerate(read(result, place)):
+                wanted = expected[place][label] if place in expected else 0.0
+                yield from differs(f"the marginal at {[*place, label]}", value, wanted, allowance)
+
+    faults = _malformed_layout("the result", result, layout, layout.dtype, model.labels)
+    return Comparison("sequence", layout.batch, faults, problems)
+
+
+def _log_partition(result: Any, self: Posterior) -> Comparison:
+    model = read_posterior(self)
+
+    def expected(sequence: Index) -> tuple[float, float]:
+        chain = model.chain(sequence)
+        return log_partition(chain, sequence), _score_allowance(model.layout, chain, _top(chain))
+
+    return _totals("the log partition", result, model.layout, expected)
+
+
+def _log_prob(result: Any, self: Posterior, paths: object) -> Comparison:
+    model = read_posterior(self)
+    chosen = Paths(model.layout, paths, "paths", model.labels, model.names)
+
+    def expected(sequence: Index) -> tuple[float, float]:
+        chain, path = model.chain(sequence), chosen.at(sequence)
+        allowance = _score_allowance(model.layout, chain, path, _top(chain))
+        return log_prob(chain, path, sequence), allowance
+
+    return _totals("the log-probability", result, model.layout, expected)
+
+
+def _decode(result: Any, on_infeasible: str, **arguments: Any) -> Comparison:
+    problem = Problem(**arguments)
+    layout = problem.layout
+
+    def problems(sequence: Index) -> Iterator[str]:
+        lattice, allowance = problem.predictions(sequence), _risk_allowance(problem, sequence)
+        return _path_problems(
+            result, layout, sequence, lattice, on_infeasible, "risk", lambda *_: allowance
+        )
+
+    return Comparison("sequence", layout.batch, _malformed_pair(result, layout), problems)
+
+
+def _risk(result: Any, actions: object, **arguments: Any) -> Comparison:
+    problem = Problem(**arguments)
+    chosen = Paths(problem.layout, actions, "actions", problem.actions, problem.names)
+
+    def expected(sequence: Index) -> tuple[float, float]:
+        return problem.risk(sequence, chosen), _risk_allowance(problem, sequence)
+
+    return _totals("the risk", result, problem.layout, expected)
+
+
+def _totals(
+    name: str, result: Any, layout: Layout, expected: Callable[[Index], tuple[float, float]]
+) -> Comparison:
+    """One number per sequence, whose `expected` value comes with its allowance."""
+    return Comparison(
+        "sequence",
+        layout.batch,
+        malformed(name, result, layout.batch, np.float64),
+        lambda sequence: differs(name, float(result[sequence]), *expected(sequence)),
+    )
+
+
+def _path_problems(
+    result: Any,
+    layout: Layout,
+    sequence: Index,
+    lattice: _lattice.Lattice | None,
+    on_infeasible: str,
+    name: str,
+    allowance_for: Callable[..., float],
+) -> Iterator[str]:
+    """What is wrong with a returned path and its "score" or "risk", as `name` says."""
+    actions, total = result[0], float(result[1][sequence])
+    sign = -1 if name == "risk" else 1
+    best = None if lattice is None else _lattice.best_path(lattice)
+    if best is None:
+        refuse_infeasible(sequence, on_infeasible == "mark")
+    places = [] if best is None else layout.places(sequence)
+    for place in sorted(set(layout.slots(sequence)) - set(places)):
+        yield from differs(f"the action at {list(place)}", read(actions, place), -1, 0)
+    if lattice is None or best is None:
+        yield from differs(f"the {name} of an infeasible sequence", total, -sign * math.inf, 0)
+        return
+    path = [read(actions, place) for place in places]
+    in_range = all(0 <= label < lattice.labels for label in path)
+    scores = _lattice.step_scores(lattice, path) if in_range else None
+    if scores is None:
+        yield f"the path {show(path)} is not feasible; the reference has {show(best[0])}"
+        return
+    allowance, own = allowance_for(path, best[0]), rounded(sign * sum(scores))
+    if rounded(best[1] - sum(scores)) > allowance:
+        yield (
+            f"the path {show(path)} has {name} {own!r}, but {show(best[0])} has "
+            f"{rounded(sign * best[1])!r}"
+        )
+    yield from differs(f"the {name} of the path", total, own, allowance)
+
+
+def _top(chain: _lattice.Lattice) -> list[int]:
+    best = _lattice.best_path(chain)
+    return [] if best is None else best[0]
+
+
+def _score_allowance(layout: Layout, chain: _lattice.Lattice, *paths: list[int]) -> float:
+    """Only the steps of `paths` count, so a huge score that no path can use excuses nothing."""
+    precision = PRECISION[layout.dtype.name]
+    scores: list[Exact] = [s for path in paths for s in _lattice.step_scores(chain, path) or ()]
+    return precision * chain.length + sum(precision * abs(rounded(score)) for score in scores)
+
+
+def _risk_allowance(problem: Problem, sequence: Index) -> float:
+    """The precision's share of the largest absolute loss at each position."""
+    precision, places = PRECISION[problem.layout.dtype.name], problem.layout.places(sequence)
+    largest = [max(abs(cost) for row in problem.table(place) for cost in row) for place in places]
+    if problem.switch_costs is not None:
+        switch = max(abs(cost) for row in problem.switch_costs for cost in row)
+        largest += [rounded(switch)] * (len(places) - 1)
+    return sum(precision * cost for cost in largest)
+
+
+def _malformed_pair(result: Any, layout: Layout) -> list[str]:
+    faults = _malformed_layout("action", result[0], layout, np.int64)
+    return faults + malformed("the total", result[1], layout.batch, np.float64)
+
+
+def _malformed_layout(name: str, result: Any, layout: Layout, dtype: Any, *own: int) -> list[str]:
+    shapes = layout.shapes(*own)
+    if not layout.listed:
+        return malformed(name, result, shapes[0], dtype)
+    if not isinstance(result, list) or len(result) != len(shapes):
+        return [f"{name} is not a list of {len(shapes)} arrays"]
+    return [
+        fault
+        for index, (piece, shape) in enumerate(zip(result, shapes, strict=True))
+        for fault in malformed(f"{name}[{index}]", piece, shape, dtype)
+    ]
+
+
+CHECKS: dict[str, Callable[..., Comparison]] = {
+    "chain.viterbi": _viterbi,
+    "chain.decode": _decode,
+    "chain.risk": _risk,
+    "chain.Posterior.best": _best,
+    "chain.Posterior.marginals": _marginals,
+    "chain.Posterior.log_partition": _log_partition,
+    "chain.Posterior.log_prob": _log_prob,
+}

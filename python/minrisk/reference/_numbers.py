@@ -1,0 +1,38 @@
+"""Sums that lose nothing, so that the textbook recurrences need no guards.
+
+Every float is a whole multiple of 2**-1074. Counted in that unit, Python's integers add scores
+exactly, whatever their magnitudes: 1e30 + 1 - 1e30 is 1.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from operator import mul
+
+Exact = int
+_ONE: Exact = 2**1074
+
+
+def exact(value: float) -> Exact:
+    numerator, denominator = value.as_integer_ratio()
+    return numerator * (_ONE // denominator)
+
+
+def rounded(value: Exact) -> float:
+    """The nearest float, which may be infinite."""
+    try:
+        return value / _ONE
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def log_sum(scores: Sequence[Exact]) -> Exact:
+    """``log(sum(exp(score)))`` of at least one score."""
+    top = max(scores)
+    return top + exact(math.log(math.fsum(math.exp(rounded(score - top)) for score in scores)))
+
+
+def expectation(weights: Sequence[float], values: Sequence[float]) -> float:
+    """The weighted mean. Dividing last keeps a tie between whole numbers a tie."""
+    return math.fsum(map(mul, weights, values)) / math.fsum(weights)

@@ -1,0 +1,120 @@
+"""The textbook recurrences, over any scoring of paths that reads them one label at a time."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
+
+from .._numbers import Exact, log_sum, rounded
+
+State = Any
+Scores = dict[State, Exact]
+"""A score for each state that is possible. What is forbidden is absent, never merely unlikely."""
+
+
+class Lattice(Protocol):
+    """A path's score is the sum of its steps'. A state is what later steps need of the past."""
+
+    length: int
+    labels: int
+    initial: State
+
+    def step(self, position: int, state: State, label: int) -> tuple[State, Exact] | None:
+        """The next state and the step's score, or None if `label` cannot come here."""
+
+    def accepts(self, state: State) -> bool:
+        """Whether a path may end in `state`."""
+
+
+def step_scores(lattice: Lattice, path: Sequence[int]) -> list[Exact] | None:
+    """The score of each step of `path`, or None if it is forbidden."""
+    state, scores = lattice.initial, []
+    for position, label in enumerate(path):
+        step = lattice.step(position, state, label)
+        if step is None:
+            return None
+        state, score = step
+        scores.append(score)
+    return scores if lattice.accepts(state) else None
+
+
+def best_path(lattice: Lattice) -> tuple[list[int], Exact] | None:
+    """The lexicographically smallest path of the highest score, or None if there is no path."""
+    to_go = _backward(lattice, _forward(lattice, max), max)
+    if lattice.initial not in to_go[0]:
+        return None
+    state, path = lattice.initial, []
+    for position in range(lattice.length):
+        wanted, ahead = to_go[position][state], to_go[position + 1]
+        label, state = next(
+            (label, target)
+            for label, target, score in _steps(lattice, position, state)
+            if target in ahead and score + ahead[target] == wanted
+        )
+        path.append(label)
+    return path, to_go[0][lattice.initial]
+
+
+def log_partition(lattice: Lattice) -> Exact | None:
+    """The log of the summed weights of all paths, or None if there is no path."""
+    last = _forward(lattice, log_sum)[-1]
+    accepted = [score for state, score in last.items() if lattice.accepts(state)]
+    return log_sum(accepted) if accepted else None
+
+
+def marginals(lattice: Lattice) -> list[list[float]] | None:
+    """The probability of each label at each position, or None if there is no path."""
+    so_far = _forward(lattice, log_sum)
+    to_go = _backward(lattice, so_far, log_sum)
+    if lattice.initial not in to_go[0]:
+        return None
+    total = to_go[0][lattice.initial]
+    rows = []
+    for position in range(lattice.length):
+        shares: list[list[float]] = [[] for _ in range(lattice.labels)]
+        ahead = to_go[position + 1]
+        for state, before in so_far[position].items():
+            for label, target, score in _steps(lattice, position, state):
+                if target in ahead:
+                    shares[label].append(math.exp(rounded(before + score + ahead[target] - total)))
+        weights = [math.fsum(share) for share in shares]
+        whole = math.fsum(weights)
+        rows.append([weight / whole for weight in weights])
+    return rows
+
+
+def _steps(lattice: Lattice, position: int, state: State) -> Iterator[tuple[int, State, Exact]]:
+    for label in range(lattice.labels):
+        step = lattice.step(position, state, label)
+        if step is not None:
+            yield label, *step
+
+
+def _forward(lattice: Lattice, combine: Callable[[list[Exact]], Exact]) -> list[Scores]:
+    """Before each position and after the last: the combined score of the ways to each state."""
+    layers: list[Scores] = [{lattice.initial: 0}]
+    for position in range(lattice.length):
+        ways = defaultdict(list)
+        for state, before in layers[-1].items():
+            for _, target, score in _steps(lattice, position, state):
+                ways[target].append(before + score)
+        layers.append({state: combine(scores) for state, scores in ways.items()})
+    return layers
+
+
+def _backward(
+    lattice: Lattice, reached: list[Scores], combine: Callable[[list[Exact]], Exact]
+) -> list[Scores]:
+    """For each state that was `reached`: the combined score of the ways from it to the end."""
+    layers: list[Scores] = [{state: 0 for state in reached[-1] if lattice.accepts(state)}]
+    for position in reversed(range(lattice.length)):
+        ahead, layer = layers[-1], {}
+        for state in reached[position]:
+            steps = _steps(lattice, position, state)
+            ways = [score + ahead[target] for _, target, score in steps if target in ahead]
+            if ways:
+                layer[state] = combine(ways)
+        layers.append(layer)
+    return layers[::-1]

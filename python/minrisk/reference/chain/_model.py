@@ -1,0 +1,166 @@
+"""A chain posterior's factors, and the weight that they give each path."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ..._arrays import as_booleans, as_floats
+from ..._errors import InfeasibleError, InputError
+from ..._labels import Names, column_names, label_indices
+from ...chain._model import Inputs, Model, read_paths
+from ...constraints import Automaton
+from .._numbers import Exact, exact, rounded
+from .._values import Index, Row, check_row
+from ._lattice import State
+from ._layout import Layout, PerPosition, read
+
+Factor = list[Exact | None]
+"""The log weight of each label; None where the weight is zero."""
+
+
+class Acceptor:
+    """An automaton as lists. With none, every sequence is accepted."""
+
+    def __init__(self, automaton: Automaton | None, labels: int) -> None:
+        self.table: list[list[int]] = [[0] * labels]
+        self.start, self.accept = 0, {0}
+        if automaton is not None:
+            self.table = automaton.table.tolist()
+            self.start, self.accept = automaton.start, set(map(int, automaton.accept))
+
+
+class Chains:
+    """The arguments of a `Posterior`, read one sequence at a time.
+
+    `checked` shows that their shapes and names agree. No number is taken from it.
+    """
+
+    def __init__(self, inputs: Inputs, checked: Model) -> None:
+        self.layout = Layout(inputs, checked.sequences)
+        self.labels, self.names = checked.sequences.classes, checked.labels
+        self.kind = inputs.kind
+        first = inputs.emissions[0] if self.layout.listed and inputs.emissions else inputs.emissions
+        self.columns = column_names(first)
+        self.given = Acceptor(inputs.given, self.labels)
+        self._allowed = read_allowed(self.layout, inputs.allowed, self.labels)
+
+        kind = inputs.transition_kind
+        self.transitions: list[Factor] | None = None
+        if inputs.transitions is not None:
+            self.transitions = [
+                _log_weights(Row(values, "transitions", (source,)), kind, "transition_kind")
+                for source, values in enumerate(_listed(inputs.transitions, "transitions"))
+            ]
+        self.start: Factor = [0] * self.labels
+        if inputs.start is not None:
+            row = Row(_listed(inputs.start, "start"), "start", ())
+            self.start = _log_weights(row, kind, "transition_kind")
+        self.end: Factor = [0] * self.labels if inputs.end is None else _read_end(inputs.end, kind)
+
+    def rows(self, sequence: Index) -> list[Row]:
+        emissions, argument = self.layout.emissions, self.layout.checked.argument
+        return [Row(read(emissions, at), argument, at) for at in self.layout.places(sequence)]
+
+    def chain(self, sequence: Index) -> Chain:
+        emissions = []
+        for place, row in zip(self.layout.places(sequence), self.rows(sequence), strict=True):
+            pairs = zip(_log_weights(row, self.kind, "kind"), self._allowed.at(place), strict=True)
+            emissions.append([score if is_allowed else None for score, is_allowed in pairs])
+        return Chain(self, emissions)
+
+
+class Chain:
+    """One sequence's paths, each scored by the log of start * emissions * transitions * end."""
+
+    def __init__(self, model: Chains, emissions: list[Factor]) -> None:
+        self._model, self._emissions = model, emissions
+        self.length, self.labels = len(emissions), model.labels
+        self.initial: State = (None, model.given.start)
+
+    def step(self, position: int, state: State, label: int) -> tuple[State, Exact] | None:
+        model = self._model
+        previous, given_state = state
+        given_state = model.given.table[given_state][label]
+        emission = self._emissions[position][label]
+        if position == 0:
+            arrival = model.start[label]
+        else:
+            arrival = 0 if model.transitions is None else model.transitions[previous][label]
+        ending = model.end[label] if position == self.length - 1 else 0
+        if given_state < 0 or emission is None or arrival is None or ending is None:
+            return None
+        remembered = None if model.transitions is None else label
+        return (remembered, given_state), arrival + emission + ending
+
+    def accepts(self, state: State) -> bool:
+        return state[1] in self._model.given.accept
+
+
+class Paths:
+    """An argument that holds one of `count` labels or actions at each position."""
+
+    def __init__(
+        self, layout: Layout, paths: object, argument: str, count: int, names: Names | None
+    ) -> None:
+        read_paths(paths, argument, layout.checked, names)
+        self._layout, self._argument, self._count = layout, argument, count
+        self._paths = PerPosition(layout, paths, 0, lambda p: label_indices(p, names, argument))
+
+    def at(self, sequence: Index) -> list[int]:
+        places = self._layout.places(sequence)
+        path = [self._paths.at(place) for place in places]
+        for place, label in zip(places, path, strict=True):
+            if not 0 <= label < self._count:
+                raise InputError.about(
+                    self._argument,
+                    f"is {label}; use an index from 0 to {self._count - 1}, or mask the position",
+                    self._paths.index(place),
+                )
+        return path
+
+
+def read_allowed(layout: Layout, allowed: object, count: int) -> PerPosition:
+    mask = [True] * count if allowed is None else allowed
+    return PerPosition(layout, mask, 1, lambda value: as_booleans(value, "allowed"))
+
+
+def checked_score(score: Exact, sequence: Index) -> float:
+    value = rounded(score)
+    if math.isinf(value):
+        raise InputError.about(
+            "emissions", "has scores whose sum overflows float64; scale them down", sequence
+        )
+    return value
+
+
+def refuse_infeasible(sequence: Index, mark: bool) -> None:
+    if not mark:
+        raise InfeasibleError.about(
+            "sequence",
+            "has no feasible path; relax what forbids it, or pass on_infeasible='mark'",
+            sequence,
+        )
+
+
+def _listed(value: object, argument: str) -> Any:
+    return as_floats(value, argument).tolist()
+
+
+def _log_weights(row: Row, kind: str, option: str) -> Factor:
+    check_row(row, kind, option)
+    if kind == "logits":
+        return [None if value == -math.inf else exact(value) for value in row.values]
+    log_total = exact(math.log(math.fsum(row.values))) if kind == "probs" else 0
+    return [None if value == 0 else exact(math.log(value)) - log_total for value in row.values]
+
+
+def _read_end(end: object, kind: str) -> Factor:
+    """Each label has its own probability of ending, so they need not sum to 1."""
+    row = Row(_listed(end, "end"), "end", ())
+    if kind != "probs":
+        return _log_weights(row, kind, "transition_kind")
+    for label, value in enumerate(row.values):
+        if not 0 <= value <= 1:
+            raise row.error("a probability lies in [0, 1], so check transition_kind=", label)
+    return _log_weights(row, "weights", "transition_kind")

@@ -1,0 +1,34 @@
+"""From a binary model's output to a posterior."""
+
+import numpy as np
+import pytest
+from common.checks import assert_identical, refused
+from minrisk.estimate import from_binary
+
+
+def test_the_classes_go_on_a_new_last_axis(dtype):
+    expected = np.array([[[0.75, 0.25], [0, 1]]], dtype)
+    assert_identical(from_binary(expected[..., 1]), expected)
+    assert_identical(from_binary(0.25), np.array([0.75, 0.25]))
+    assert from_binary(np.float16([0.25])).dtype == np.float32
+
+
+def test_log_odds_keep_a_small_probability_on_either_side(dtype):
+    probs = from_binary(np.array([-np.inf, -50, 0, 50, 1e30], dtype), kind="logits")
+    small = np.exp(-50)
+    assert probs.dtype == dtype
+    np.testing.assert_allclose(probs, [[1, 0], [1, small], [0.5, 0.5], [small, 1], [0, 1]], 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [("probs", -0.1), ("probs", 1.1), ("probs", np.nan), ("logits", np.nan), ("logits", np.inf)],
+)
+def test_a_bad_value(kind, value):
+    with refused("positive", (1,)):
+        from_binary([0.5, value], kind=kind)
+
+
+def test_weights_are_refused():
+    with refused("kind"):
+        from_binary([0.5], kind="weights")
