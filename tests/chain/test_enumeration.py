@@ -2,14 +2,13 @@
 
 import math
 
+import minrisk as mr
 import numpy as np
 import pytest
 from common import enumeration
 from common import generators as make
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-import minrisk as mr
 
 TWINS = (mr.reference, mr)
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
