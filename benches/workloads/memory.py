@@ -34,7 +34,7 @@ class Memory:
             return Outcome("skipped: needs Linux", target)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             growth, outputs = pool.submit(_measure, self.name).result()
-        extra = growth - outputs
+        extra = max(growth - outputs, 0)
         measured = f"the peak grew by {growth:.1f} MB; the outputs take {outputs:.1f} MB"
         return Outcome(measured, target, f"{extra:.1f} MB", extra < self.megabytes)
 

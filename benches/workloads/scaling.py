@@ -108,7 +108,7 @@ def _time_of_two_processes(name: str) -> float:
 
 def _times_in_step(name: str, barrier: Barrier) -> list[float]:
     call = _our_call(name)
-    return timeit.repeat(call, setup=partial(barrier.wait, 60), number=1, repeat=10)
+    return timeit.repeat(call, setup=partial(barrier.wait, 60), number=1, repeat=30)
 
 
 ROWS = [

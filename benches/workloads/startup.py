@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
 from functools import partial
@@ -31,7 +32,9 @@ class Import:
 
     def run(self, with_peers: bool) -> Outcome:
         command = [sys.executable, "-c", TIME_IMPORTS]
-        runs = [json.loads(subprocess.check_output(command)) for _ in range(7)]
+        # An installed package has cached bytecode, so let the first run write it.
+        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+        runs = [json.loads(subprocess.check_output(command, env=env)) for _ in range(7)]
         numpy_times, our_times, (others, *_) = zip(*runs, strict=True)
         share = min(our_times) / min(numpy_times)
         measured = (
