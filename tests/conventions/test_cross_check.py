@@ -150,6 +150,13 @@ def test_a_chains_near_tie_is_measured_against_each_positions_largest_loss(dtype
     assert mr.cross_check(returning(mr.chain.decode, second), probs, loss).ok is passes
 
 
+def test_underflow_excuses_a_reported_risk_but_no_action():
+    logits, loss = np.float32([[0, -100]]), [[0, 1e30], [0, 1e29]]
+    for action, passes in ((1, True), (0, False)):
+        flushed = returning(mr.decode, mr.Decision(np.array([action]), np.float32([0])))
+        assert mr.cross_check(flushed, logits, loss, kind="logits").ok is passes
+
+
 def test_a_huge_forbidden_score_excuses_nothing():
     wrong = returning(mr.chain.viterbi, mr.Best(np.array([0]), np.float64(0)))
     logits, allowed = np.float32([[0, 1, 1e30]]), [True, True, False]

@@ -112,7 +112,7 @@ def test_nullable_columns(twin):
 @pytest.mark.parametrize("support", [True, False])
 def test_a_posterior_keeps_its_columns(engine, frame, support):
     rng = np.random.default_rng(2)
-    probs, loss = make.scores(rng, (30, 3), zeros=0.1), named(make.costs(rng, 3, 3))
+    probs, loss = make.scores(rng, (30, 3)), named(make.costs(rng, 3, 3))
     transitions = np.array([[0.5, 0.5, 0], [0, 0.25, 0.75], [0.5, 0.125, 0.375]])
     start, allowed = np.array([0, 0.5, 0.5]), rng.random((30, 3)) < 0.95
     shuffled = engine.chain.Posterior(

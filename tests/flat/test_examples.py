@@ -93,6 +93,15 @@ def test_a_small_error_probability_keeps_its_digits(engine, dtype):
         np.testing.assert_allclose(risk, np.exp(-30), rtol=1e-4)
 
 
+@pytest.mark.parametrize("weight", [7, -7])
+def test_a_small_weighted_error_is_not_lost_beside_a_large_one(engine, dtype, weight):
+    logits, loss = np.array([[0, -40, -45]] * 20, dtype), mr.losses.zero_one(3, [weight, 2, 3])
+    expected = 2 * np.exp(-40) + 3 * np.exp(-45)
+    np.testing.assert_allclose(engine.risk(logits, loss, kind="logits")[:, 0], expected, rtol=1e-4)
+    decision = engine.decode(logits, loss, kind="logits", allowed=[True, False, False])
+    np.testing.assert_allclose(decision.risk, expected, rtol=1e-4)
+
+
 def test_a_tiny_probability_of_a_huge_cost_counts(engine):
     logits = np.array([[0, -105]] * 20, np.float32)
     loss = [[0, 1e38], [1e-9, 0]]

@@ -22,7 +22,7 @@ def _risk(result: Any, probs: object, loss: object, axis: int, kind: str) -> Com
         returned = result[rows.with_axis(index, slice(None))].tolist()
         for action, risk in enumerate(problem.risks(index)):
             allowance = _allowance(problem, index, action)
-            yield from differs(f"the risk of action {action}", returned[action], risk, allowance)
+            yield from _wrong_risk(problem, index, action, returned[action], risk, allowance)
 
     shape = rows.with_axis(rows.batch, problem.actions)
     return Comparison("row", rows.batch, malformed("risk", result, shape, rows.dtype), problems)
@@ -38,7 +38,7 @@ def _decode(
     on_infeasible: str,
 ) -> Comparison:
     problem = Choices(probs, loss, allowed, axis, kind)
-    batch = problem.rows.batch
+    batch, spacing = problem.rows.batch, float(np.finfo(problem.rows.dtype).smallest_subnormal)
 
     def problems(index: Index) -> Iterator[str]:
         action, risk = int(result.action[index]), float(result.risk[index])
@@ -51,12 +51,13 @@ def _decode(
             yield f"action {action} is not feasible; the reference has action {best}"
         else:
             allowance = _allowance(problem, index, action, best)
-            if risks[action] - risks[best] > allowance:
+            # Two risks that the working precision rounds alike are a tie.
+            if risks[action] - risks[best] > max(allowance, spacing):
                 yield (
                     f"action {action} has risk {risks[action]!r}, but action {best} has "
                     f"{risks[best]!r}"
                 )
-            yield from differs(f"the risk of action {action}", risk, risks[action], allowance)
+            yield from _wrong_risk(problem, index, action, risk, risks[action], allowance)
 
     faults = malformed("action", result.action, batch, np.int64)
     faults += malformed("risk", result.risk, batch, problem.rows.dtype)
@@ -95,11 +96,18 @@ def _marginalize(
 
 def _allowance(problem: Choices, index: Index, *actions: int) -> float:
     """The precision's share of the expected absolute loss of `actions`."""
-    weights, table, dtype = problem.weights(index), problem.tables.at(index), problem.rows.dtype
-    precision = PRECISION[dtype.name]
-    share = sum(precision * expectation(weights, list(map(abs, table[a]))) for a in actions)
-    # No result can be closer than the spacing of the smallest floats.
-    return max(share, float(np.finfo(dtype).smallest_subnormal))
+    weights, table = problem.weights(index), problem.tables.at(index)
+    precision = PRECISION[problem.rows.dtype.name]
+    return sum(precision * expectation(weights, list(map(abs, table[a]))) for a in actions)
+
+
+def _wrong_risk(
+    problem: Choices, index: Index, action: int, risk: float, expected: float, allowance: float
+) -> Iterator[str]:
+    """A probability below the normal floats has no digits to give the number reported."""
+    tiny = float(np.finfo(problem.rows.dtype).tiny)
+    underflow = tiny + sum(tiny * abs(cost) for cost in problem.tables.at(index)[action])
+    return differs(f"the risk of action {action}", risk, expected, max(allowance, underflow))
 
 
 CHECKS: dict[str, Callable[..., Comparison]] = {
