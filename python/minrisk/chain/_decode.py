@@ -14,7 +14,7 @@ from .._loss import Block
 from .._loss_intake import FittedLoss, check_table, fit_loss
 from .._results import Decision
 from ..constraints import Automaton
-from ._model import Inputs, Model, check_automaton, read_model, read_paths
+from ._model import Inputs, Model, check_automaton, read_model, read_paths, reordered
 from ._posterior import Posterior
 from ._sequences import own_shape
 
@@ -23,7 +23,6 @@ class Costs(NamedTuple):
     """What a prediction costs. The core reads it by position."""
 
     blocks: Any
-    column_order: list[int] | None
     switch_cost: Array | None
     from_marginals: bool
     """Whether the model's rows are the marginals themselves."""
@@ -173,9 +172,10 @@ def _read_problem(
         inputs = Inputs(posterior, kind=kind, lengths=lengths, mask=mask)
         model = read_model(inputs, "posterior", sized=(loss, constraint))
     fitted = _fit_chain_loss(loss, model)
+    if fitted.column_order is not None:
+        model = reordered(model, fitted.column_order)
     costs = Costs(
         fitted.blocks,
-        fitted.column_order,
         read_switch_cost(switch_cost, fitted.actions, fitted.names),
         not isinstance(posterior, Posterior),
     )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import _core
 from .._arrays import Array, check_kind, for_core
 from .._errors import InputError
@@ -36,7 +38,7 @@ class Model(NamedTuple):
     start: Array | None
     end: Array | None
     allowed: Pieces | None
-    automaton: _core.Automaton | None
+    given: Automaton | None
     labels: Names | None
 
 
@@ -70,8 +72,29 @@ def read_model(
         None if start is None else _read_factor(start, "start", (classes,), labels),
         None if end is None else _read_factor(end, "end", (classes,), labels),
         sequences.allowed(allowed, classes, labels),
-        None if given is None else given._compiled,
+        given,
         labels,
+    )
+
+
+def reordered(model: Model, order: list[int]) -> Model:
+    """The same posterior, with its label `order[i]` as label `i`."""
+    # A fault in the values is found first, while its index still means what the caller knows.
+    _core.chain_log_partition(model)
+
+    def taken(value: Any, axes: int = 1) -> Any:
+        if isinstance(value, list):
+            return [taken(item, axes) for item in value]
+        return None if value is None else value[(..., *np.ix_(*[order] * axes))]
+
+    given = model.given
+    return model._replace(
+        sequences=model.sequences._replace(rows=taken(model.sequences.rows)),
+        transitions=taken(model.transitions, axes=2),
+        start=taken(model.start),
+        end=taken(model.end),
+        allowed=taken(model.allowed),
+        given=None if given is None else Automaton(taken(given.table), given.start, given.accept),
     )
 
 

@@ -3,6 +3,8 @@
 
 mod arrays;
 mod automaton;
+mod chain;
+mod chain_model;
 mod flat;
 mod loss;
 mod runtime;
@@ -14,6 +16,7 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     automaton::register(module)?;
+    chain::register(module)?;
     flat::register(module)?;
     runtime::register(module)
 }

@@ -1,0 +1,137 @@
+//! Deals a batch's sequences to threads, in groups of similar length, each with its own outputs.
+
+use std::cmp::Reverse;
+
+use super::sequences::{Sequence, Sequences};
+use super::solver::Plan;
+use crate::error::{Error, Result};
+use crate::parallel::{self, Failure, Ticker};
+use crate::runtime::Runtime;
+
+/// Sequences are sorted by length within windows of this many.
+const WINDOW: usize = 1024;
+
+/// Where a call's results go: `width` cells per row, and `totals_width` totals per sequence.
+pub struct Outputs<'a, T, U> {
+    pub cells: &'a mut [T],
+    pub width: usize,
+    pub padding: T,
+    pub totals: &'a mut [U],
+    pub totals_width: usize,
+}
+
+impl<'a, U> Outputs<'a, (), U> {
+    /// One total per sequence, and nothing per row.
+    pub fn totals(totals: &'a mut [U]) -> Self {
+        Self { cells: &mut [], width: 0, padding: (), totals, totals_width: 1 }
+    }
+}
+
+/// One sequence and its share of the outputs.
+pub struct Job<'a, T, U> {
+    pub sequence: Sequence,
+    /// A worker fills the start, step by step, as if there were no padding.
+    pub cells: &'a mut [T],
+    pub totals: &'a mut [U],
+    pub error: Option<Error>,
+}
+
+/// Handles a group of jobs, longest first. It fails only for what concerns them all.
+pub type Worker<'w, T, U> = Box<dyn FnMut(&mut [Job<T, U>], &mut Ticker) -> Result<()> + 'w>;
+
+/// Runs a `worker` per thread over all sequences, in the groups that `plan` likes, which never
+/// depend on the number of threads. `more_work` is what a step takes besides solving `plan`. The
+/// error is that of the first failing sequence.
+pub fn run<'w, T: Copy + Send + Sync, U: Send>(
+    sequences: &Sequences,
+    plan: &Plan,
+    more_work: usize,
+    outputs: Outputs<T, U>,
+    runtime: &Runtime,
+    worker: impl Fn() -> Worker<'w, T, U> + Sync,
+) -> Result<()> {
+    let (width, padding, rows) = (outputs.width, outputs.padding, sequences.rows());
+    assert_eq!(outputs.cells.len(), rows * width, "an output has the wrong size");
+    assert_eq!(outputs.totals.len(), sequences.count() * outputs.totals_width);
+    let work = rows
+        .saturating_add(sequences.count())
+        .saturating_mul(plan.work_per_step().saturating_add(more_work));
+    let groups =
+        Groups { sequences, plan, outputs, next: (0, 0), window: Vec::new(), window_start: 0 };
+    parallel::run(runtime, work, groups, |queue, ticker| {
+        let (mut worker, mut bytes) = (worker(), Vec::new());
+        queue.drain(|group| {
+            let whole = |error| (0, error);
+            let mut jobs = group.map_err(whole)?;
+            for job in &mut jobs {
+                sequences.resolve(&mut job.sequence, &mut bytes).map_err(whole)?;
+            }
+            jobs.sort_by_key(|job| Reverse(job.sequence.len));
+            jobs.iter_mut().enumerate().for_each(|(member, job)| job.sequence.member = member);
+            worker(&mut jobs, ticker).map_err(whole)?;
+            ticker.tick(jobs.iter().map(|job| 100 + job.sequence.span).sum()).map_err(whole)?;
+            finish(jobs, width, padding)
+        });
+        Ok(())
+    })
+}
+
+fn finish<T: Copy, U>(jobs: Vec<Job<T, U>>, width: usize, padding: T) -> Result<(), Failure> {
+    let failures = jobs.into_iter().filter_map(|job| {
+        job.sequence.spread(job.cells, width, padding);
+        Some((job.sequence.index, job.error?))
+    });
+    failures.min_by_key(|(index, _)| *index).map_or(Ok(()), Err)
+}
+
+struct Groups<'a, 'o, T, U> {
+    sequences: &'a Sequences<'a>,
+    plan: &'a Plan,
+    /// What has not been dealt yet.
+    outputs: Outputs<'o, T, U>,
+    /// The next sequence, and its first row.
+    next: (usize, usize),
+    /// Shortest first.
+    window: Vec<Job<'o, T, U>>,
+    window_start: usize,
+}
+
+impl<T, U> Groups<'_, '_, T, U> {
+    fn refill(&mut self) -> Result<()> {
+        let (start, end) = (self.next.0, self.sequences.count().min(self.next.0 + WINDOW));
+        let mut bytes = Vec::new();
+        self.window_start = start;
+        self.window.reserve_exact(end - start);
+        for index in start..end {
+            let sequence = self.sequences.outline(index, self.next.1, &mut bytes)?;
+            let Outputs { cells, width, totals, totals_width, .. } = &mut self.outputs;
+            let cells = cells.split_off_mut(..sequence.span * *width).unwrap_or_default();
+            let totals = totals.split_off_mut(..*totals_width).unwrap_or_default();
+            self.next = (index + 1, self.next.1 + sequence.span);
+            self.window.push(Job { sequence, cells, totals, error: None });
+        }
+        self.window.reverse();
+        self.window.sort_by_cached_key(|job| job.sequence.len);
+        Ok(())
+    }
+}
+
+impl<'o, T, U> Iterator for Groups<'_, 'o, T, U> {
+    type Item = (usize, Result<Vec<Job<'o, T, U>>>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.window.is_empty()
+            && let Err(error) = self.refill()
+        {
+            return Some((0, Err(error)));
+        }
+        let rest = self.window.len().checked_sub(1)?;
+        let size = self.plan.group_size(&mut self.window.iter().rev().map(|job| job.sequence.len));
+        let group = self.window.drain((rest + 1).saturating_sub(size.max(1))..).rev().collect();
+        Some((self.window_start, Ok(group)))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (0, Some(self.window.len() + self.sequences.count() - self.next.0))
+    }
+}

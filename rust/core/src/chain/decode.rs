@@ -1,0 +1,270 @@
+//! Minimum-risk decoding: the best path over each step's risks.
+
+use super::Model;
+use super::batch::{self, Job, Outputs};
+use super::exact::Score;
+use super::factors::{Edges, Factors, complete};
+use super::posterior::read_path;
+use super::risks::{Restrictions, Risks};
+use super::solver::{Member, Output, Plan, Solver, per_sequence};
+use super::source::Source;
+use super::trellis::Trellis;
+use crate::automaton::Automaton;
+use crate::error::{Error, OnInfeasible, Result};
+use crate::flat;
+use crate::loss::Loss;
+use crate::parallel::Ticker;
+use crate::rows::Rows;
+use crate::runtime::Runtime;
+use crate::simd::Float;
+
+/// What is charged between neighbouring actions.
+#[derive(Debug)]
+pub enum SwitchCost {
+    /// This much where they differ.
+    Uniform(f64),
+    /// `[from, to]`, row by row.
+    Table(Vec<f64>),
+}
+
+/// What a sequence of actions costs.
+#[derive(Debug)]
+pub struct Costs<'a> {
+    /// The loss at each row.
+    pub loss: Loss<'a>,
+    /// The cost between neighbours.
+    pub switch: SwitchCost,
+    /// Whether the model's emissions are themselves the marginals. Its other factors are then
+    /// not used.
+    pub from_marginals: bool,
+}
+
+impl Costs<'_> {
+    /// Roughly the work of decoding `model` under `constraint`.
+    pub fn work(&self, model: &Model, constraint: Option<&Automaton>) -> usize {
+        let given = model.given.map_or(1, Automaton::states);
+        let prediction = model.work_over(
+            self.loss.actions(),
+            given.saturating_mul(constraint.map_or(1, Automaton::states)),
+        );
+        model.work().saturating_add(prediction)
+    }
+
+    fn switch(&self, from: usize, to: usize) -> f64 {
+        match &self.switch {
+            SwitchCost::Uniform(cost) => cost * f64::from(from != to),
+            SwitchCost::Table(costs) => costs[from * self.loss.actions() + to],
+        }
+    }
+
+    fn check(&self, model: &Model) -> Result<()> {
+        let (costs, count) = match &self.switch {
+            SwitchCost::Uniform(cost) => (std::slice::from_ref(cost), 1),
+            SwitchCost::Table(costs) => (&costs[..], self.loss.actions().saturating_pow(2)),
+        };
+        if costs.len() != count || !costs.iter().all(|cost| cost.is_finite()) {
+            return Err(Error::input(
+                "switch_cost",
+                "needs a finite cost for each pair of actions",
+            ));
+        }
+        model.emissions.check_width(self.loss.truths())
+    }
+
+    /// The plan for evaluating the loss, which runs on blocks of steps.
+    fn plan<F: Float>(&self, model: &Model, runtime: &Runtime) -> Result<flat::Plan<'_, F>> {
+        self.check(model)?;
+        flat::Plan::new(&self.loss, model.sequences.rows(), runtime)
+    }
+}
+
+/// What may be predicted.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Prediction<'a> {
+    /// The actions that each row allows.
+    pub allowed: Option<&'a Rows<'a>>,
+    /// What the sequence of actions must meet.
+    pub constraint: Option<&'a Automaton>,
+    /// Whether it must also be a path that the model can produce. Actions are then labels.
+    pub support: bool,
+}
+
+/// Writes each sequence's feasible actions of least risk, the lexicographically smallest of equal
+/// ones, with -1 at padding; and that risk. `F` is the emissions' working precision.
+pub fn decode<F: Float>(
+    model: &Model,
+    costs: &Costs,
+    prediction: Prediction,
+    on_infeasible: OnInfeasible,
+    (actions, totals): (&mut [i64], &mut [f64]),
+    runtime: &Runtime,
+) -> Result<()> {
+    let loss_plan = &costs.plan::<F>(model, runtime)?;
+    let factors = (!costs.from_marginals).then(|| model.factors(runtime)).transpose()?;
+    let support = factors.as_ref().filter(|_| prediction.support);
+    let restrictions = Restrictions { allowed: prediction.allowed, support: support.is_some() };
+    let trellis = prediction_trellis(model, costs, prediction, support, &mut Ticker::new(runtime))?;
+    let plan = &Plan::new(trellis, F::DOUBLE, runtime)?;
+    let posterior = factors.map(|factors| model.plan_with(factors, runtime)).transpose()?;
+    let posterior = posterior.as_ref();
+
+    let outputs = Outputs { cells: actions, width: 1, padding: -1, totals, totals_width: 1 };
+    let more_work = costs.loss.work() + plan.work_per_step();
+    batch::run(&model.sequences, posterior.unwrap_or(plan), more_work, outputs, runtime, || {
+        let mut risks = new_risks(model, costs, restrictions, posterior, loss_plan, runtime);
+        let mut solver = Solver::new(plan, runtime);
+        Box::new(move |jobs, ticker| {
+            let have_paths = risks.prepare(jobs, ticker)?;
+            let members = jobs.iter_mut().zip(&have_paths).map(|(job, has_path)| {
+                let total =
+                    (*has_path != Ok(true)).then(|| has_path.clone().map(|_| Score::IMPOSSIBLE));
+                Member { sequence: &job.sequence, output: Output::Path(job.cells), total }
+            });
+            let scores = solver.solve(&mut risks, members.collect(), ticker)?;
+            for ((job, score), has_path) in jobs.iter_mut().zip(scores).zip(have_paths) {
+                let outcome =
+                    score.and_then(|score| finish(model, job, score, has_path?, on_infeasible));
+                job.error = outcome.err();
+            }
+            Ok(())
+        })
+    })
+}
+
+fn finish(
+    model: &Model,
+    job: &mut Job<i64, f64>,
+    score: Score,
+    has_path: bool,
+    on_infeasible: OnInfeasible,
+) -> Result<()> {
+    job.totals[0] = 0.0 - score.value();
+    if score.is_possible() {
+        return Ok(());
+    }
+    job.cells.fill(-1);
+    if !has_path {
+        return model.no_path(&job.sequence, on_infeasible);
+    }
+    let cause = "has no feasible prediction; loosen constraint=, allowed= or support=";
+    model.infeasible(&job.sequence, cause, on_infeasible)
+}
+
+/// Writes the risk of each sequence's `actions`, which has one per row.
+pub fn risk<F: Float>(
+    model: &Model,
+    costs: &Costs,
+    actions: &Rows,
+    totals: &mut [f64],
+    runtime: &Runtime,
+) -> Result<()> {
+    let loss_plan = &costs.plan::<F>(model, runtime)?;
+    let plan = &model.plan(runtime)?;
+    let posterior = Some(plan).filter(|_| !costs.from_marginals);
+    batch::run(&model.sequences, plan, costs.loss.work(), Outputs::totals(totals), runtime, || {
+        let mut risks =
+            new_risks(model, costs, Restrictions::default(), posterior, loss_plan, runtime);
+        Box::new(move |jobs, ticker| {
+            for (has_path, job) in risks.prepare(jobs, ticker)?.into_iter().zip(jobs) {
+                let outcome = has_path.and_then(|has_path| {
+                    if !has_path {
+                        let problem =
+                            "has no path of non-zero weight, so no risk; leave it out".into();
+                        return Err(Error::Infeasible {
+                            unit: "sequence",
+                            index: model.sequences.place(&job.sequence),
+                            problem,
+                        });
+                    }
+                    add_up(&mut risks, costs, actions, job, ticker)
+                });
+                job.error = per_sequence(outcome)?.err();
+            }
+            Ok(())
+        })
+    })
+}
+
+fn add_up<F: Float>(
+    risks: &mut Risks<F>,
+    costs: &Costs,
+    actions: &Rows,
+    job: &mut Job<(), f64>,
+    ticker: &mut Ticker,
+) -> Result<()> {
+    const RISKS_PER_BLOCK: usize = 1 << 14;
+    let (count, sequence) = (costs.loss.actions(), &job.sequence);
+    let (path, block) = (read_path(actions, sequence, count)?, RISKS_PER_BLOCK.div_ceil(count));
+    let mut total: f64 = path.windows(2).map(|pair| costs.switch(pair[0], pair[1])).sum();
+    for (index, chosen) in path.chunks(block).enumerate() {
+        let rows = risks.of(sequence, index * block..index * block + chosen.len(), ticker)?;
+        total += rows
+            .chunks_exact(count)
+            .zip(chosen)
+            .map(|(row, &action)| row[action].widen())
+            .sum::<f64>();
+    }
+    job.totals[0] = total + 0.0;
+    if total.is_finite() { Ok(()) } else { Err(risks.overflow(sequence)) }
+}
+
+fn new_risks<'a, F: Float>(
+    model: &'a Model,
+    costs: &'a Costs,
+    restrictions: Restrictions<'a>,
+    posterior: Option<&'a Plan>,
+    loss_plan: &'a flat::Plan<F>,
+    runtime: &Runtime<'a>,
+) -> Risks<'a, F> {
+    // The counts are of sequences, not of their rows.
+    let evaluator = loss_plan.evaluator(&Runtime { counts: None, ..*runtime });
+    Risks::new(
+        model,
+        costs,
+        restrictions,
+        posterior.map(|plan| Solver::new(plan, runtime)),
+        evaluator,
+    )
+}
+
+/// The paths that may be predicted, weighed by minus their switch costs. `support` holds the
+/// factors whose zeros they must avoid.
+fn prediction_trellis(
+    model: &Model,
+    costs: &Costs,
+    prediction: Prediction,
+    support: Option<&Factors>,
+    ticker: &mut Ticker,
+) -> Result<Trellis> {
+    let actions = costs.loss.actions();
+    prediction.allowed.map_or(Ok(()), |allowed| allowed.check_width(actions))?;
+    let mut factors = Factors::neutral(actions)?;
+    if let Some(support) = support {
+        model.emissions.check_width(actions)?;
+        let zeros_of = |weights: &Vec<f64>| {
+            weights.iter().map(|&w| if w.is_finite() { 0.0 } else { w }).collect()
+        };
+        (factors.start, factors.end) =
+            (support.start.as_ref().map(zeros_of), support.end.as_ref().map(zeros_of));
+        factors.varies = support.varies;
+    }
+    let possible = support.and_then(|support| support.transitions.as_ref());
+    let has_zeros =
+        |edges: &&Edges| factors.varies || edges.targets.len() < actions.saturating_pow(2);
+    if let Some(possible) = possible.filter(has_zeros) {
+        let mut edges = Edges::with_capacity(actions)?;
+        for from in 0..actions {
+            let list = possible.list(from);
+            edges.push(list.len(), list.map(|(to, _)| (to, -costs.switch(from, to))))?;
+        }
+        factors.transitions = Some(edges);
+    } else if !matches!(costs.switch, SwitchCost::Uniform(0.0)) {
+        factors.transitions = Some(complete(actions, |from, to| -costs.switch(from, to), ticker)?);
+    }
+    match (model.given.filter(|_| support.is_some()), prediction.constraint) {
+        (Some(given), Some(constraint)) if given != constraint => {
+            Trellis::new(factors, Some(&given.intersection(constraint, ticker)?), ticker)
+        }
+        (given, constraint) => Trellis::new(factors, given.or(constraint), ticker),
+    }
+}

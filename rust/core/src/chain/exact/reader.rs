@@ -1,0 +1,151 @@
+//! One sequence's factors as checked float64 log weights.
+
+use std::ops::Range;
+
+use super::Score;
+use crate::chain::sequences::Sequence;
+use crate::chain::source::Source;
+use crate::chain::trellis::Trellis;
+use crate::error::{Error, Result, grown};
+use crate::parallel::Ticker;
+use crate::rows::FloatsMut;
+
+const ENTRIES_PER_BLOCK: usize = 1 << 14;
+
+/// Reads the steps of one sequence.
+pub struct Reader<'a> {
+    pub trellis: &'a Trellis,
+    pub sequence: &'a Sequence,
+    source: &'a mut dyn Source,
+    /// The steps whose scores are held.
+    held: Range<usize>,
+    scores: Vec<f64>,
+    allowed: Vec<u8>,
+    table: Vec<f64>,
+    step_weights: Vec<f64>,
+    /// Whether some sum of finite log weights was not finite.
+    pub overflowed: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(trellis: &'a Trellis, source: &'a mut dyn Source, sequence: &'a Sequence) -> Self {
+        let (scores, allowed, table, step_weights) = Default::default();
+        Self {
+            trellis,
+            sequence,
+            source,
+            held: 0..0,
+            scores,
+            allowed,
+            table,
+            step_weights,
+            overflowed: false,
+        }
+    }
+
+    /// The steps to read at a time.
+    pub fn block(&self) -> usize {
+        (ENTRIES_PER_BLOCK / self.trellis.labels).max(1)
+    }
+
+    /// The work of one step of a pass.
+    pub fn work(&self) -> usize {
+        50 * (self.trellis.edges.targets.len() + self.trellis.labels)
+    }
+
+    /// Fails at the first fault of the sequence, which a backward pass would meet last.
+    pub fn check(&mut self, ticker: &mut Ticker) -> Result<()> {
+        for step in 0..self.sequence.len {
+            self.hold(step, ticker)?;
+            self.load_weights(step)?;
+            ticker.tick(50 * (self.trellis.labels + self.table.len()))?;
+        }
+        Ok(())
+    }
+
+    fn hold(&mut self, step: usize, ticker: &mut Ticker) -> Result<()> {
+        if self.held.contains(&step) {
+            return Ok(());
+        }
+        let (labels, kind, block) = (self.trellis.labels, self.source.kind(), self.block());
+        let steps = step - step % block..self.sequence.len.min(step - step % block + block);
+        let scores = grown(&mut self.scores, 0.0, steps.len() * labels)?;
+        self.source.read(self.sequence, steps.clone(), &mut FloatsMut::F64(scores), ticker)?;
+        for (step, row) in steps.clone().zip(scores.chunks_exact_mut(labels)) {
+            kind.check(row, "kind")
+                .map_err(|fault| self.source.error(self.sequence, step, fault))?;
+            kind.to_logs(row);
+        }
+        if let Some(allowed) = self.source.allowed() {
+            let bytes = grown(&mut self.allowed, 0, scores.len())?;
+            allowed.read_bytes(&self.sequence.rows(steps.clone()), bytes);
+            for (score, _) in scores.iter_mut().zip(bytes).filter(|(_, byte)| **byte == 0) {
+                *score = f64::NEG_INFINITY;
+            }
+        }
+        self.held = steps;
+        Ok(())
+    }
+
+    /// The log weight of each label at `step`.
+    pub fn scores(&mut self, step: usize, ticker: &mut Ticker) -> Result<&[f64]> {
+        self.hold(step, ticker)?;
+        Ok(&self.scores[(step - self.held.start) * self.trellis.labels..][..self.trellis.labels])
+    }
+
+    /// Makes [`Self::weights`] those of the edges into `step`.
+    pub fn load_weights(&mut self, step: usize) -> Result<()> {
+        let Trellis { labels, states, edges, varies, .. } = self.trellis;
+        if !varies {
+            return Ok(());
+        }
+        let weights = grown(&mut self.step_weights, 0.0, edges.weights.len())?;
+        weights.copy_from_slice(&edges.weights);
+        if step > 0 {
+            let table = grown(&mut self.table, 0.0, labels * labels)?;
+            self.source.step_weights(self.sequence, step, table)?;
+            for state in states {
+                let line = &table[state.label as usize * labels..][..*labels];
+                for edge in edges.range(state.context as usize) {
+                    weights[edge] += line[states[edges.targets[edge] as usize].label as usize];
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The log weight of each edge of the trellis; -inf where this step forbids it.
+    pub fn weights(&self) -> &[f64] {
+        if self.trellis.varies { &self.step_weights } else { &self.trellis.edges.weights }
+    }
+
+    /// The score of the sequence without steps.
+    pub fn empty_score(&self) -> Score {
+        if self.trellis.accepts_empty { Score::new(0.0) } else { Score::IMPOSSIBLE }
+    }
+
+    /// `total`, unless overflow may have made it what it is.
+    pub fn trusted(&self, total: Score) -> Result<Score, Error> {
+        let suspect = self.overflowed && !total.value().is_finite();
+        if suspect { Err(self.source.overflow(self.sequence)) } else { Ok(total) }
+    }
+
+    /// The score of the path with this label at each step.
+    pub fn path_score(&mut self, path: &[usize], ticker: &mut Ticker) -> Result<Score> {
+        let trellis = self.trellis;
+        let (mut score, mut context, mut overflowed) = (Score::new(0.0), trellis.contexts, false);
+        for (step, &label) in path.iter().enumerate() {
+            let Some((state, edge)) = trellis.follow(context, label) else {
+                return Ok(Score::IMPOSSIBLE);
+            };
+            self.load_weights(step)?;
+            let end = if step + 1 == path.len() { trellis.end[state] } else { 0.0 };
+            for term in [self.weights()[edge], self.scores(step, ticker)?[label], end] {
+                score = score.plus(term, &mut overflowed);
+            }
+            context = trellis.states[state].context as usize;
+            ticker.tick(50 * (trellis.labels + self.table.len()))?;
+        }
+        Ok(if path.is_empty() { self.empty_score() } else { score })
+    }
+}

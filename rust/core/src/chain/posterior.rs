@@ -1,0 +1,140 @@
+//! What a model says of its own paths.
+
+use super::Model;
+use super::batch::{self, Job, Outputs};
+use super::exact::{Reader, Score};
+use super::sequences::Sequence;
+use super::solver::{Member, Output, Solver, per_sequence};
+use super::source::Source;
+use crate::error::{OnInfeasible, Result, filled};
+use crate::parallel::Ticker;
+use crate::rows::Rows;
+use crate::runtime::Runtime;
+use crate::simd::Float;
+
+/// Writes each sequence's best path, the lexicographically smallest of equal ones, with -1 at
+/// padding; and its log score.
+pub fn best(
+    model: &Model,
+    on_infeasible: OnInfeasible,
+    (paths, scores): (&mut [i64], &mut [f64]),
+    runtime: &Runtime,
+) -> Result<()> {
+    let outputs = Outputs { cells: paths, width: 1, padding: -1, totals: scores, totals_width: 1 };
+    each_solved(
+        model,
+        outputs,
+        |path| Output::Path(path),
+        runtime,
+        |job, score, _, _| {
+            job.totals[0] = score.value();
+            if score.is_possible() {
+                return Ok(());
+            }
+            job.cells.fill(-1);
+            model.no_path(&job.sequence, on_infeasible)
+        },
+    )
+}
+
+/// Writes the probability of each label in each row, with zeros at padding.
+pub fn marginals<F: Float>(
+    model: &Model,
+    on_infeasible: OnInfeasible,
+    marginals: &mut [F],
+    runtime: &Runtime,
+) -> Result<()> {
+    let (width, totals) = (model.emissions.width(), &mut [] as &mut [f64]);
+    let outputs = Outputs { cells: marginals, width, padding: F::zero(), totals, totals_width: 0 };
+    each_solved(
+        model,
+        outputs,
+        |out| Output::Marginals(F::destination(out)),
+        runtime,
+        |job, total, _, _| {
+            if total.is_possible() {
+                return Ok(());
+            }
+            job.cells.fill(F::zero());
+            model.no_path(&job.sequence, on_infeasible)
+        },
+    )
+}
+
+/// Writes the logarithm of each sequence's total weight.
+pub fn log_partition(model: &Model, totals: &mut [f64], runtime: &Runtime) -> Result<()> {
+    each_solved(
+        model,
+        Outputs::totals(totals),
+        |_| Output::Total,
+        runtime,
+        |job, total, _, _| {
+            job.totals[0] = total.value();
+            Ok(())
+        },
+    )
+}
+
+/// Writes the log-probability of each sequence's path in `paths`, which has a label per row.
+pub fn log_prob(
+    model: &Model,
+    paths: &Rows,
+    log_probs: &mut [f64],
+    runtime: &Runtime,
+) -> Result<()> {
+    each_solved(
+        model,
+        Outputs::totals(log_probs),
+        |_| Output::Total,
+        runtime,
+        |job, total, solver, ticker| {
+            let path = read_path(paths, &job.sequence, model.emissions.width())?;
+            let mut source = model;
+            let score = Reader::new(solver.trellis(), &mut source, &job.sequence)
+                .path_score(&path, ticker)?;
+            job.totals[0] = if total.is_possible() {
+                score.above(0.0, total).min(0.0)
+            } else {
+                f64::NEG_INFINITY
+            };
+            Ok(())
+        },
+    )
+}
+
+/// The steps of `sequence` in `paths`, each of which must be below `count`.
+pub(super) fn read_path(paths: &Rows, sequence: &Sequence, count: usize) -> Result<Vec<usize>> {
+    paths.check_width(1)?;
+    let mut path = filled(0.0, sequence.len)?;
+    paths.read(&sequence.rows(0..sequence.len), &mut path);
+    if let Some(step) = path.iter().position(|label| !(0.0..count as f64).contains(label)) {
+        let problem =
+            format!("is {}; a real position needs an index from 0 to {}", path[step], count - 1);
+        return Err(paths.error(sequence.row(step), None, problem));
+    }
+    Ok(path.into_iter().map(|label| label as usize).collect())
+}
+
+/// Solves every sequence for `output`, and then calls `finish` with its total.
+pub(super) fn each_solved<T: Copy + Send + Sync, U: Send>(
+    model: &Model,
+    outputs: Outputs<T, U>,
+    output: fn(&mut [T]) -> Output<'_>,
+    runtime: &Runtime,
+    finish: impl Fn(&mut Job<T, U>, Score, &Solver, &mut Ticker) -> Result<()> + Sync,
+) -> Result<()> {
+    let (plan, finish) = (&model.plan(runtime)?, &finish);
+    batch::run(&model.sequences, plan, 0, outputs, runtime, || {
+        let (mut solver, mut source) = (Solver::new(plan, runtime), model);
+        Box::new(move |jobs, ticker| {
+            let members = jobs.iter_mut().map(|job| Member::new(&job.sequence, output(job.cells)));
+            let totals = solver.solve(&mut source as &mut dyn Source, members.collect(), ticker)?;
+            for (job, total) in jobs.iter_mut().zip(totals) {
+                job.error =
+                    per_sequence(total.and_then(|total| finish(job, total, &solver, ticker)))?
+                        .err();
+            }
+            Ok(())
+        })
+    })
+}

@@ -1,0 +1,206 @@
+//! The risk of each action at each step, as the scores of a best-path problem.
+
+use std::ops::Range;
+
+use super::Model;
+use super::batch::Job;
+use super::decode::Costs;
+use super::exact::Score;
+use super::sequences::Sequence;
+use super::solver::{Member, Output, Solver};
+use super::source::Source;
+use crate::error::{Error, Result, grown};
+use crate::flat::{Batch, Evaluator};
+use crate::kind::{Fault, Kind};
+use crate::parallel::Ticker;
+use crate::rows::{Array, FloatsMut, RowIds, Rows};
+use crate::simd::{Float, MAX_LANES};
+
+/// What a prediction may use at each step.
+#[derive(Clone, Copy, Default)]
+pub struct Restrictions<'a> {
+    pub allowed: Option<&'a Rows<'a>>,
+    /// Whether the labels that the model rules out are ruled out as actions.
+    pub support: bool,
+}
+
+/// One thread's view of a group's risks, which it computes as they are read.
+pub struct Risks<'a, F> {
+    model: &'a Model<'a>,
+    costs: &'a Costs<'a>,
+    restrictions: Restrictions<'a>,
+    /// Gives the marginals, unless the model's rows are those already.
+    posterior: Option<Solver<'a>>,
+    evaluator: Box<dyn Evaluator<F> + 'a>,
+    /// The group's marginals, end to end, and the row at which each member's start.
+    marginals: Vec<F>,
+    first_rows: [usize; MAX_LANES],
+    /// For each member, the sum of the magnitudes of the risks read, and their number.
+    sizes: [(f64, usize); MAX_LANES],
+    risks: Vec<F>,
+    emissions: Vec<F>,
+    bytes: Vec<u8>,
+}
+
+impl<'a, F: Float> Risks<'a, F> {
+    pub fn new(
+        model: &'a Model<'a>,
+        costs: &'a Costs<'a>,
+        restrictions: Restrictions<'a>,
+        posterior: Option<Solver<'a>>,
+        evaluator: Box<dyn Evaluator<F> + 'a>,
+    ) -> Self {
+        let (marginals, first_rows, sizes, risks, emissions, bytes) = Default::default();
+        Self {
+            model,
+            costs,
+            restrictions,
+            posterior,
+            evaluator,
+            marginals,
+            first_rows,
+            sizes,
+            risks,
+            emissions,
+            bytes,
+        }
+    }
+
+    /// Takes on a group. Tells for each job whether the model gives it any path.
+    pub fn prepare<T>(
+        &mut self,
+        jobs: &[Job<T, f64>],
+        ticker: &mut Ticker,
+    ) -> Result<Vec<Result<bool>>> {
+        self.sizes.fill((0.0, 0));
+        let Some(solver) = &mut self.posterior else { return Ok(vec![Ok(true); jobs.len()]) };
+        let (labels, mut rows) = (self.model.emissions.width(), 0);
+        for (first, job) in self.first_rows.iter_mut().zip(jobs) {
+            (*first, rows) = (rows, rows + job.sequence.len);
+        }
+        let mut space = grown(&mut self.marginals, F::zero(), rows.saturating_mul(labels))?;
+        let members = jobs.iter().map(|job| {
+            let own = space.split_off_mut(..job.sequence.len * labels).unwrap_or_default();
+            Member::new(&job.sequence, Output::Marginals(F::destination(own)))
+        });
+        let totals = solver.solve(&mut self.model, members.collect(), ticker)?;
+        Ok(totals.into_iter().map(|total| total.map(Score::is_possible)).collect())
+    }
+
+    /// The risks of `steps`, row by row.
+    pub fn of(
+        &mut self,
+        sequence: &Sequence,
+        steps: Range<usize>,
+        ticker: &mut Ticker,
+    ) -> Result<&mut [F]> {
+        let (labels, loss_ids) = (self.model.emissions.width(), sequence.rows(steps.clone()));
+        let risks = grown(
+            &mut self.risks,
+            F::zero(),
+            steps.len().saturating_mul(self.costs.loss.actions()),
+        )?;
+        let own;
+        let batch = if self.posterior.is_some() {
+            let shape = [self.marginals.len() / labels, labels];
+            own = Rows::new(
+                "marginals",
+                Array::new(F::data(&self.marginals), &shape),
+                1,
+                &shape[..1],
+            )?;
+            let first = self.first_rows[sequence.member];
+            Batch {
+                probs: &own,
+                kind: Kind::Probs,
+                ids: RowIds::Range(first + steps.start..first + steps.end),
+                loss_ids,
+            }
+        } else {
+            Batch {
+                probs: &self.model.emissions,
+                kind: self.model.kind,
+                ids: loss_ids.clone(),
+                loss_ids,
+            }
+        };
+        self.evaluator.risks(&batch, risks, ticker)?;
+        Ok(risks)
+    }
+}
+
+impl<F: Float> Source for Risks<'_, F> {
+    fn kind(&self) -> Kind {
+        Kind::Logits
+    }
+
+    fn read(
+        &mut self,
+        sequence: &Sequence,
+        steps: Range<usize>,
+        out: &mut FloatsMut,
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        let (ids, len) = (sequence.rows(steps.clone()), self.of(sequence, steps, ticker)?.len());
+        let (scores, impossible) = (&mut self.risks[..len], F::rounded(f64::NEG_INFINITY));
+        let (size, count) = &mut self.sizes[sequence.member];
+        (*size, *count) = (*size + negate(scores), *count + len);
+        let Restrictions { allowed, support } = self.restrictions;
+        if support {
+            let emissions = grown(&mut self.emissions, F::zero(), len)?;
+            self.model.emissions.read(&ids, emissions);
+            let zero_weight = F::rounded(self.model.kind.impossible());
+            for (score, &emission) in scores.iter_mut().zip(&*emissions) {
+                *score = F::select(emission == zero_weight, impossible, *score);
+            }
+        }
+        for mask in allowed.into_iter().chain(self.model.allowed.as_ref().filter(|_| support)) {
+            let bytes = grown(&mut self.bytes, 0, len)?;
+            mask.read_bytes(&ids, bytes);
+            for (score, &byte) in scores.iter_mut().zip(&*bytes) {
+                *score = F::select(byte == 0, impossible, *score);
+            }
+        }
+        out.write(0, scores);
+        Ok(())
+    }
+
+    fn allowed(&self) -> Option<&Rows<'_>> {
+        None
+    }
+
+    fn step_weights(&self, sequence: &Sequence, step: usize, table: &mut [f64]) -> Result<()> {
+        self.model.step_weights(sequence, step, table)?;
+        table.iter_mut().filter(|weight| weight.is_finite()).for_each(|weight| *weight = 0.0);
+        Ok(())
+    }
+
+    /// The mean size of a risk, which is at most that of the largest loss at each step.
+    fn unit(&self, sequence: &Sequence) -> f64 {
+        let (size, count) = self.sizes[sequence.member];
+        if size.is_finite() { size / count as f64 } else { 0.0 }
+    }
+
+    fn error(&self, sequence: &Sequence, _: usize, _: Fault) -> Error {
+        self.overflow(sequence)
+    }
+
+    fn overflow(&self, _: &Sequence) -> Error {
+        Error::input("loss", "adds up to a risk that overflows float64; use smaller units")
+    }
+}
+
+/// Negates `values`, and returns the sum of their magnitudes.
+fn negate<F: Float>(values: &mut [F]) -> f64 {
+    // Several sums, so that the loop vectorises.
+    let mut sizes = [F::zero(); MAX_LANES];
+    let mut add = |values: &mut [F]| {
+        for (size, value) in sizes.iter_mut().zip(values) {
+            (*size, *value) = (*size + value.abs(), F::zero() - *value);
+        }
+    };
+    let (chunks, rest) = values.as_chunks_mut::<MAX_LANES>();
+    chunks.iter_mut().for_each(|chunk| add(chunk));
+    add(rest);
+    sizes.iter().map(|size| size.widen()).sum()
+}

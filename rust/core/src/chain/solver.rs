@@ -1,0 +1,166 @@
+//! The choice of kernel, and the fallback from one to the next.
+
+use super::exact::{self, Combine, Reader, Score};
+use super::sequences::Sequence;
+use super::source::Source;
+use super::sweep::TABLE_BYTES;
+use super::trellis::Trellis;
+use super::vector::{self, Engine, Forms};
+use crate::error::{Error, Result};
+use crate::parallel::Ticker;
+use crate::rows::FloatsMut;
+use crate::runtime::{Kernel, Runtime};
+use crate::simd;
+
+/// Beyond this many steps, rounding in float32 sums could drift by more than marginals may.
+const LONGEST_SINGLE_SUM: usize = 512;
+
+/// What to compute of a sequence, besides its total score. A group's members all want the same.
+pub enum Output<'a> {
+    /// The best path's labels; the total is its score.
+    Path(&'a mut [i64]),
+    /// The marginals; the total is the log partition.
+    Marginals(FloatsMut<'a>),
+    /// The log partition alone.
+    Total,
+}
+
+/// A sequence being solved. Its output is undefined if it fails or has no path.
+pub struct Member<'a> {
+    pub sequence: &'a Sequence,
+    pub output: Output<'a>,
+    /// Set once a kernel has finished it.
+    pub total: Option<Result<Score>>,
+}
+
+impl<'a> Member<'a> {
+    pub fn new(sequence: &'a Sequence, output: Output<'a>) -> Self {
+        Self { sequence, output, total: None }
+    }
+}
+
+/// A trellis and what each kernel would cost on it. Threads share one.
+pub struct Plan {
+    pub trellis: Trellis,
+    pub is_double: bool,
+    lanes: usize,
+    forms: Forms,
+    forced: Option<Kernel>,
+}
+
+impl Plan {
+    pub fn new(trellis: Trellis, is_double: bool, runtime: &Runtime) -> Result<Self> {
+        let lanes = simd::lanes::<f32>(runtime.level) >> usize::from(is_double);
+        let only_exact = trellis.varies || trellis.states.is_empty();
+        let forced = if only_exact { Some(Kernel::Exact) } else { runtime.kernel };
+        Ok(Self { forms: Forms::of(&trellis, lanes)?, trellis, is_double, lanes, forced })
+    }
+
+    /// The work of one step of one sequence.
+    pub fn work_per_step(&self) -> usize {
+        match self.forced {
+            Some(Kernel::Exact) => 50 * (self.trellis.edge_count() + self.trellis.labels),
+            _ => 4 * self.forms.along_cost.min(self.forms.across_cost.div_ceil(self.lanes)),
+        }
+    }
+
+    /// How many of the sequences with these lengths, longest first, to solve together.
+    pub fn group_size(&self, lengths: &mut dyn Iterator<Item = usize>) -> usize {
+        if self.kernel(lengths) == Kernel::Across { self.lanes } else { 1 }
+    }
+
+    fn kernel(&self, lengths: &mut dyn Iterator<Item = usize>) -> Kernel {
+        let longest = lengths.next().unwrap_or(0);
+        let steps = longest + lengths.take(self.lanes - 1).sum::<usize>();
+        let Trellis { labels, states, contexts, .. } = &self.trellis;
+        let table = longest.saturating_mul(64 * (states.len() + contexts).max(*labels));
+        let across = longest.saturating_mul(self.forms.across_cost);
+        let pays = table <= TABLE_BYTES && across <= steps.saturating_mul(self.forms.along_cost);
+        self.forced.unwrap_or(if pays { Kernel::Across } else { Kernel::Along })
+    }
+}
+
+/// One thread's kernels, each made when it is first needed.
+pub struct Solver<'a> {
+    plan: &'a Plan,
+    runtime: Runtime<'a>,
+    engines: [Option<Box<dyn Engine + 'a>>; 4],
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(plan: &'a Plan, runtime: &Runtime<'a>) -> Self {
+        Self { plan, runtime: *runtime, engines: Default::default() }
+    }
+
+    pub fn trellis(&self) -> &'a Trellis {
+        &self.plan.trellis
+    }
+
+    /// The total of each of `members`, which are longest first.
+    pub fn solve(
+        &mut self,
+        source: &mut dyn Source,
+        mut members: Vec<Member>,
+        ticker: &mut Ticker,
+    ) -> Result<Vec<Result<Score>>> {
+        let drifts = |member: &Member| {
+            !matches!(member.output, Output::Path(_)) && member.sequence.len > LONGEST_SINGLE_SUM
+        };
+        if !self.plan.is_double && !members.first().is_some_and(drifts) {
+            self.try_vectors(false, source, &mut members, ticker)?;
+        }
+        self.try_vectors(true, source, &mut members, ticker)?;
+        let finish = |Member { sequence, output, total }| {
+            if let Some(total) = total {
+                return Ok(total);
+            }
+            self.runtime.count(Kernel::Exact, usize::from(sequence.len > 0));
+            let mut reader = Reader::new(&self.plan.trellis, source, sequence);
+            per_sequence(match output {
+                Output::Path(path) => exact::best_path(&mut reader, path, ticker),
+                Output::Marginals(mut out) => exact::marginals(&mut reader, &mut out, ticker),
+                Output::Total => exact::solve(&mut reader, Combine::Sum, None, ticker),
+            })
+        };
+        members.into_iter().map(finish).collect()
+    }
+
+    fn try_vectors(
+        &mut self,
+        double: bool,
+        source: &mut dyn Source,
+        members: &mut [Member],
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        let is_open = |member: &Member| member.total.is_none() && member.sequence.len > 0;
+        let mut open: Vec<_> = members.iter_mut().filter(|member| is_open(member)).collect();
+        let kernel = self.plan.kernel(&mut open.iter().map(|member| member.sequence.len));
+        if open.is_empty() || kernel == Kernel::Exact {
+            return Ok(());
+        }
+        let along = kernel == Kernel::Along;
+        let engine =
+            self.engines[2 * usize::from(double) + usize::from(along)].get_or_insert_with(|| {
+                vector::engine(
+                    &self.plan.trellis,
+                    &self.plan.forms,
+                    self.runtime.level,
+                    double,
+                    along,
+                )
+            });
+        for group in open.chunks_mut(engine.group_size()) {
+            engine.solve(source, group, ticker)?;
+        }
+        self.runtime.count(kernel, open.iter().filter(|member| member.total.is_some()).count());
+        Ok(())
+    }
+}
+
+/// Separates what ends the whole call (outer) from what is one sequence's fault (inner).
+pub fn per_sequence<T>(result: Result<T>) -> Result<Result<T>> {
+    match result {
+        Err(error @ (Error::Interrupted | Error::Memory { .. })) => Err(error),
+        result => Ok(result),
+    }
+}

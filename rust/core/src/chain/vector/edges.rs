@@ -1,0 +1,274 @@
+//! One step along a trellis's edges, as a matrix product in whichever form costs least.
+
+use std::marker::PhantomData;
+
+use crate::chain::trellis::Trellis;
+use crate::error::{Result, filled};
+use crate::simd::product::{Panels, Semiring, panel_product, with_width};
+use crate::simd::{Float, Layout, Vector, flatten, flatten_mut, vectorized};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Form {
+    Dense,
+    Banded,
+    Listed,
+}
+
+/// The best form of a trellis's edges for each layout, and the cycles that a step then takes.
+pub struct Forms {
+    across: Form,
+    along: Form,
+    /// For a whole group.
+    pub across_cost: usize,
+    /// For one sequence.
+    pub along_cost: usize,
+    /// The values of state minus context that some edge has, if banding may pay.
+    diagonals: Vec<isize>,
+}
+
+impl Forms {
+    pub fn of(trellis: &Trellis, lanes: usize) -> Result<Self> {
+        let (states, contexts, edges) =
+            (trellis.states.len(), trellis.contexts, trellis.edge_count());
+        let mut diagonals = Vec::new();
+        if edges < states.saturating_mul(contexts) / 2 {
+            let mut used = filled(false, states + contexts)?;
+            for context in 0..contexts {
+                trellis
+                    .edges
+                    .list(context)
+                    .for_each(|(state, _)| used[contexts + state - context] = true);
+            }
+            let offset = |(index, _): (usize, _)| index as isize - contexts as isize;
+            diagonals.extend(used.iter().enumerate().filter(|(_, used)| **used).map(offset));
+        }
+        let cells = contexts.div_ceil(lanes);
+        let banded =
+            if diagonals.is_empty() { usize::MAX } else { 20 + diagonals.len() * cells * 3 / 2 };
+        let (across_cost, across) = (states.saturating_mul(contexts) / 5 * 3, Form::Dense)
+            .min((edges * 4 / 3 + 3 * contexts, Form::Listed));
+        let (along_cost, along) = (states.saturating_mul(cells), Form::Dense)
+            .min((banded, Form::Banded))
+            .min((2 * edges + 3 * contexts, Form::Listed));
+        let per_state = 3 * (states + contexts + trellis.labels);
+        let gathers = if states == trellis.labels && states == contexts { 0 } else { 3 * states };
+        Ok(Self {
+            across,
+            along,
+            across_cost: across_cost + 2 * per_state + 6 * lanes,
+            along_cost: along_cost + per_state / lanes + gathers + 100,
+            diagonals,
+        })
+    }
+
+    pub(super) fn is_dense_along(&self) -> bool {
+        self.along == Form::Dense
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    /// From states to the contexts before them.
+    Backward,
+    /// From contexts to the states after them.
+    Forward,
+}
+
+enum Matrix<V: Vector> {
+    /// Dense, across: a weight is the same in all lanes.
+    Scalars(Panels<V::Float>),
+    /// Dense, along: a vector holds the weights of a cell of outputs.
+    Vectors(Panels<V>),
+    /// Along: for each cell of outputs, the weights on each diagonal. Diagonal `d` reads from
+    /// `starts[d]` on in `padded`, which holds the input from `margin` on.
+    Banded { weights: Vec<V>, starts: Vec<usize>, margin: usize, padded: Vec<V::Float> },
+    /// For each output, how many of `edges`, each an input and a weight, are its own.
+    Listed { counts: Vec<u32>, edges: Vec<(u32, V::Float)> },
+}
+
+/// The edges of a trellis, less `shift`, as a linear map over the semiring `S`.
+pub struct Product<V: Vector, S, const ALONG: bool> {
+    inputs: usize,
+    matrix: Matrix<V>,
+    semiring: PhantomData<S>,
+}
+
+impl<V: Vector, S: Semiring, const ALONG: bool> Product<V, S, ALONG> {
+    pub fn new(trellis: &Trellis, forms: &Forms, direction: Direction, shift: f64) -> Result<Self> {
+        let order = |context, state| {
+            if direction == Direction::Backward { (context, state) } else { (state, context) }
+        };
+        let (outputs, inputs) = order(trellis.contexts, trellis.states.len());
+        let each_edge = |visit: &mut dyn FnMut(usize, usize, V::Float)| {
+            for context in 0..trellis.contexts {
+                for (state, weight) in trellis.edges.list(context) {
+                    let (output, input) = order(context, state);
+                    visit(output, input, V::Float::rounded(S::weight(weight - shift)));
+                }
+            }
+        };
+        let (zero, cells) = (V::Float::rounded(S::ZERO), Layout::<ALONG>::cells::<V>(outputs));
+        let mut zeros = V::zero();
+        zeros.lanes_mut().fill(zero);
+        let matrix = match if ALONG { forms.along } else { forms.across } {
+            Form::Dense if ALONG => {
+                let mut dense = filled(zeros, inputs.saturating_mul(cells))?;
+                let flat = flatten_mut(&mut dense);
+                each_edge(&mut |output, input, weight| {
+                    flat[input * cells * V::LANES + output] = weight
+                });
+                Matrix::Vectors(Panels::new((cells, inputs), 8, |cell, input| {
+                    dense[input * cells + cell]
+                })?)
+            }
+            Form::Dense => {
+                let mut dense = filled(zero, inputs.saturating_mul(outputs))?;
+                each_edge(&mut |output, input, weight| dense[output * inputs + input] = weight);
+                Matrix::Scalars(Panels::new((outputs, inputs), 12, |output, input| {
+                    dense[output * inputs + input]
+                })?)
+            }
+            Form::Banded => {
+                let sign = if direction == Direction::Backward { 1 } else { -1 };
+                let (margin, count) = (outputs.next_multiple_of(V::LANES), forms.diagonals.len());
+                let starts =
+                    forms.diagonals.iter().map(|&offset| margin.wrapping_add_signed(sign * offset));
+                let mut weights = filled(zeros, cells.saturating_mul(count))?;
+                each_edge(&mut |output, input, weight| {
+                    let offset = sign * (input as isize - output as isize);
+                    let diagonal = forms.diagonals.partition_point(|&other| other < offset);
+                    weights[output / V::LANES * count + diagonal].lanes_mut()[output % V::LANES] =
+                        weight;
+                });
+                let padded = filled(zero, 2 * margin + inputs)?;
+                Matrix::Banded { weights, starts: starts.collect(), margin, padded }
+            }
+            Form::Listed => {
+                let (mut counts, mut next) = (filled(0, outputs)?, filled(0, outputs)?);
+                each_edge(&mut |output, _, _| counts[output] += 1);
+                (1..outputs).for_each(|output| {
+                    next[output] = next[output - 1] + counts[output - 1] as usize
+                });
+                let mut edges = filled((0, zero), trellis.edge_count())?;
+                each_edge(&mut |output, input, weight| {
+                    edges[next[output]] = (input as u32, weight);
+                    next[output] += 1;
+                });
+                Matrix::Listed { counts, edges }
+            }
+        };
+        Ok(Self { inputs, matrix, semiring: PhantomData })
+    }
+
+    /// Maps the row `input` to the row `output`. Padding in `output` becomes the semiring's zero.
+    #[inline(always)]
+    pub fn apply(&mut self, input: &[V], output: &mut [V]) {
+        match &mut self.matrix {
+            Matrix::Scalars(panels) if !ALONG => {
+                for (outputs, weights) in panels.iter() {
+                    with_width!(outputs.len(), [1 2 3 4 5 6 7 8 9 10 11 12], WIDTH => {
+                        scalar_panel::<V, S, WIDTH>(weights, input, &mut output[outputs]);
+                    });
+                }
+            }
+            Matrix::Vectors(panels) if ALONG => {
+                let input = &flatten(input)[..self.inputs];
+                for (outputs, weights) in panels.iter() {
+                    with_width!(outputs.len(), [1 2 3 4 5 6 7 8], WIDTH => {
+                        vector_panel::<V, S, WIDTH>(weights, input, &mut output[outputs]);
+                    });
+                }
+            }
+            Matrix::Banded { weights, starts, margin, padded } if ALONG => {
+                padded[*margin..][..self.inputs].copy_from_slice(&flatten(input)[..self.inputs]);
+                banded::<V, S>(weights, starts, padded, output);
+            }
+            Matrix::Listed { counts, edges } if ALONG => {
+                *output.last_mut().expect("a trellis has states") = V::of(S::ZERO);
+                listed::<V::Float, S>(counts, edges, flatten(input), flatten_mut(output));
+            }
+            Matrix::Listed { counts, edges } => listed::<V, S>(counts, edges, input, output),
+            _ => unreachable!("a form of the other layout"),
+        }
+    }
+}
+
+fn scalar_panel<V: Vector, S: Semiring, const WIDTH: usize>(
+    weights: &[V::Float],
+    input: &[V],
+    output: &mut [V],
+) {
+    vectorized!(V, {
+        output.copy_from_slice(&panel_product::<V, S, 1, WIDTH>(weights, [input])[0])
+    })
+}
+
+fn vector_panel<V: Vector, S: Semiring, const WIDTH: usize>(
+    weights: &[V],
+    input: &[V::Float],
+    output: &mut [V],
+) {
+    vectorized!(V, {
+        // A narrow panel takes several inputs at once, or each sum would wait for the last.
+        let ways = (8 / WIDTH).min(4);
+        let (weights, _) = weights.as_chunks::<WIDTH>();
+        let mut totals = [[V::of(S::ZERO); WIDTH]; 4];
+        let whole = input.len() - input.len() % ways;
+        for (weights, values) in weights.chunks_exact(ways).zip(input.chunks_exact(ways)) {
+            for way in 0..ways {
+                for (total, &weight) in totals[way].iter_mut().zip(&weights[way]) {
+                    *total = S::accumulate(*total, weight, V::splat(values[way]));
+                }
+            }
+        }
+        for (weights, &value) in weights[whole..].iter().zip(&input[whole..]) {
+            for (total, &weight) in totals[0].iter_mut().zip(weights) {
+                *total = S::accumulate(*total, weight, V::splat(value));
+            }
+        }
+        for (index, output) in output[..WIDTH].iter_mut().enumerate() {
+            let mut total = totals[0][index];
+            for other in &totals[1..ways] {
+                total = S::add(total, other[index]);
+            }
+            *output = total;
+        }
+    })
+}
+
+fn banded<V: Vector, S: Semiring>(
+    weights: &[V],
+    starts: &[usize],
+    padded: &[V::Float],
+    output: &mut [V],
+) {
+    vectorized!(V, {
+        for (cell, (output, weights)) in
+            output.iter_mut().zip(weights.chunks_exact(starts.len())).enumerate()
+        {
+            let (input, mut total) = (&padded[cell * V::LANES..], V::of(S::ZERO));
+            for (&weight, &start) in weights.iter().zip(starts) {
+                total = S::accumulate(total, weight, V::load(&input[start..]));
+            }
+            *output = total;
+        }
+    })
+}
+
+fn listed<T: Vector, S: Semiring>(
+    counts: &[u32],
+    mut edges: &[(u32, T::Float)],
+    input: &[T],
+    output: &mut [T],
+) {
+    vectorized!(T, {
+        for (output, &count) in output.iter_mut().zip(counts) {
+            let (own, mut total);
+            ((own, edges), total) = (edges.split_at(count as usize), T::of(S::ZERO));
+            for &(from, weight) in own {
+                total = S::accumulate(total, T::splat(weight), input[from as usize]);
+            }
+            *output = total;
+        }
+    })
+}

@@ -1,0 +1,115 @@
+//! The vector kernels for the best path and for marginals.
+//!
+//! Each recurrence is written once, over cells (see [`Layout`](crate::simd::Layout)): across, a
+//! group of sequences shares each vector; along, one sequence's states do. A kernel finishes a
+//! sequence only if its guard proves the result precise, and otherwise leaves it to the next.
+
+mod best;
+mod edges;
+mod feed;
+mod graph;
+mod marginals;
+mod trace;
+
+pub use edges::Forms;
+
+use super::solver::{Member, Output};
+use super::source::Source;
+use super::trellis::Trellis;
+use crate::error::Result;
+use crate::parallel::Ticker;
+use crate::simd::{self, Float, Layout, Level, Vector, WithVector};
+
+/// A kernel for one trellis, precision and layout, with its scratch space.
+pub trait Engine {
+    /// The most sequences that it takes at once.
+    fn group_size(&self) -> usize;
+
+    /// Sets the total of those of `members`, longest first and none empty, that it can vouch for.
+    fn solve(
+        &mut self,
+        source: &mut dyn Source,
+        members: &mut [&mut Member],
+        ticker: &mut Ticker,
+    ) -> Result<()>;
+}
+
+/// A kernel for `trellis`, which has at least one state.
+pub fn engine<'a>(
+    trellis: &'a Trellis,
+    forms: &'a Forms,
+    level: Level,
+    double: bool,
+    along: bool,
+) -> Box<dyn Engine + 'a> {
+    struct Build<'a>(&'a Trellis, &'a Forms, bool);
+    impl<'a, F: Float> WithVector<F> for Build<'a> {
+        type Output = Box<dyn Engine + 'a>;
+        fn run<V: Vector<Float = F>>(self) -> Self::Output {
+            match self {
+                Self(trellis, forms, true) => Box::new(Kernels::<V, true>::new(trellis, forms)),
+                Self(trellis, forms, false) => Box::new(Kernels::<V, false>::new(trellis, forms)),
+            }
+        }
+    }
+    let build = Build(trellis, forms, along);
+    if double {
+        simd::dispatch::<f64, _>(level, build)
+    } else {
+        simd::dispatch::<f32, _>(level, build)
+    }
+}
+
+struct Kernels<'a, V: Vector, const ALONG: bool> {
+    trellis: &'a Trellis,
+    forms: &'a Forms,
+    buffers: feed::Buffers<V>,
+    table: Vec<V>,
+    best: Option<best::BestPath<'a, V, ALONG>>,
+    marginals: Option<marginals::Marginals<'a, V, ALONG>>,
+}
+
+impl<'a, V: Vector, const ALONG: bool> Kernels<'a, V, ALONG> {
+    fn new(trellis: &'a Trellis, forms: &'a Forms) -> Self {
+        Self {
+            trellis,
+            forms,
+            buffers: feed::Buffers::new(),
+            table: Vec::new(),
+            best: None,
+            marginals: None,
+        }
+    }
+}
+
+impl<V: Vector, const ALONG: bool> Engine for Kernels<'_, V, ALONG> {
+    fn group_size(&self) -> usize {
+        Layout::<ALONG>::rows::<V>()
+    }
+
+    fn solve(
+        &mut self,
+        source: &mut dyn Source,
+        members: &mut [&mut Member],
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        let wants_path = matches!(members[0].output, Output::Path(_));
+        let feed = feed::Feed::new(source, members, self.trellis.labels, &mut self.buffers);
+        if wants_path {
+            let kernel = made(&mut self.best, || best::BestPath::new(self.trellis, self.forms))?;
+            kernel.solve(feed, &mut self.table, ticker)
+        } else {
+            let kernel =
+                made(&mut self.marginals, || marginals::Marginals::new(self.trellis, self.forms))?;
+            kernel.solve(feed, &mut self.table, ticker)
+        }
+    }
+}
+
+/// The value in `slot`, made first if there is none.
+fn made<T>(slot: &mut Option<T>, make: impl FnOnce() -> Result<T>) -> Result<&mut T> {
+    match slot {
+        Some(value) => Ok(value),
+        None => Ok(slot.insert(make()?)),
+    }
+}
