@@ -79,6 +79,26 @@ def test_a_huge_score_that_every_path_shares_hides_nothing(engine, dtype):
     assert post.log_prob([1, 1, 1]) == pytest.approx(math.log(0.880797), abs=1e-5)
 
 
+def test_huge_scores_elsewhere_leave_an_independent_position_alone(engine, dtype):
+    logits = np.array([[0, 1e30]] * 3 + [[0, 0.003]] + [[0, 1e30]] * 3, dtype)
+    post = engine.chain.Posterior(logits, kind="logits")
+    assert post.marginals()[3, 1] == pytest.approx(0.50075, abs=1e-5)
+    assert post.best().action.tolist() == [1] * 7
+
+
+def test_a_huge_transition_that_every_path_shares_hides_nothing(engine, dtype):
+    probs = np.array([[0.3, 0.7]] * 7, dtype)
+    post = engine.chain.Posterior(probs, np.full((2, 2), 1e30), transition_kind="logits")
+    np.testing.assert_allclose(post.marginals(), probs, atol=1e-6)
+    assert post.best().action.tolist() == [1] * 7
+
+
+def test_renormalising_keeps_the_smallest_probability(engine, dtype):
+    least = np.finfo(dtype).smallest_subnormal
+    post = engine.chain.Posterior(np.array([[1.01, least]], dtype), allowed=[False, True])
+    assert post.log_partition() == pytest.approx(math.log(least) - math.log(1.01), abs=1e-4)
+
+
 def test_an_absorbing_state_is_never_left(engine, dtype):
     logits = np.array([[-inf, 0]] + [[500, 0]] * 5, dtype)
     post = engine.chain.Posterior(logits, [[0.5, 0.5], [0, 1]], kind="logits")

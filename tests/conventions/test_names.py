@@ -115,6 +115,7 @@ def test_a_posterior_keeps_its_columns(engine, frame, support):
     probs, loss = make.scores(rng, (30, 3)), named(make.costs(rng, 3, 3))
     transitions = np.array([[0.5, 0.5, 0], [0, 0.25, 0.75], [0.5, 0.125, 0.375]])
     start, allowed = np.array([0, 0.5, 0.5]), rng.random((30, 3)) < 0.95
+    allowed[:, 1] = True
     shuffled = engine.chain.Posterior(
         frame(probs[:, ORDER], ["c", "a", "b"]),
         transitions[ORDER][:, ORDER],
