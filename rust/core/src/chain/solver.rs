@@ -21,6 +21,10 @@ pub enum Output<'a> {
     Path(&'a mut [i64]),
     /// The marginals; the total is the log partition.
     Marginals(FloatsMut<'a>),
+    /// For each step and state of the trellis, the weight of all paths on from there, its emission
+    /// included, up to a factor per step; the total is the log partition. A context leads to a
+    /// state in proportion to this times the edge's weight. Only the vector kernels give it.
+    Weights(FloatsMut<'a>),
     /// The log partition alone.
     Total,
 }
@@ -96,6 +100,23 @@ impl<'a> Solver<'a> {
         &self.plan.trellis
     }
 
+    /// Sets the total of those of `members`, which are longest first, that a vector kernel can
+    /// vouch for.
+    pub fn solve_with_vectors(
+        &mut self,
+        source: &mut dyn Source,
+        members: &mut [Member],
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        let drifts = |member: &Member| {
+            !matches!(member.output, Output::Path(_)) && member.sequence.len > LONGEST_SINGLE_SUM
+        };
+        if !self.plan.is_double && !members.first().is_some_and(drifts) {
+            self.try_vectors(false, source, members, ticker)?;
+        }
+        self.try_vectors(true, source, members, ticker)
+    }
+
     /// The total of each of `members`, which are longest first.
     pub fn solve(
         &mut self,
@@ -103,13 +124,7 @@ impl<'a> Solver<'a> {
         mut members: Vec<Member>,
         ticker: &mut Ticker,
     ) -> Result<Vec<Result<Score>>> {
-        let drifts = |member: &Member| {
-            !matches!(member.output, Output::Path(_)) && member.sequence.len > LONGEST_SINGLE_SUM
-        };
-        if !self.plan.is_double && !members.first().is_some_and(drifts) {
-            self.try_vectors(false, source, &mut members, ticker)?;
-        }
-        self.try_vectors(true, source, &mut members, ticker)?;
+        self.solve_with_vectors(source, &mut members, ticker)?;
         let finish = |Member { sequence, output, total }| {
             if let Some(total) = total {
                 return Ok(total);
@@ -119,7 +134,9 @@ impl<'a> Solver<'a> {
             per_sequence(match output {
                 Output::Path(path) => exact::best_path(&mut reader, path, ticker),
                 Output::Marginals(mut out) => exact::marginals(&mut reader, &mut out, ticker),
-                Output::Total => exact::solve(&mut reader, Combine::Sum, None, ticker),
+                Output::Weights(_) | Output::Total => {
+                    exact::solve(&mut reader, Combine::Sum, None, ticker)
+                }
             })
         };
         members.into_iter().map(finish).collect()

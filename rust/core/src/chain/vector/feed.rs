@@ -77,16 +77,10 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
         Lengths { lengths, shortest: lengths[self.members.len() - 1] }
     }
 
-    /// From one member's staged rows to the next's: an odd number of cache lines, so that they do
-    /// not evict each other, with room for a vector to overshoot.
-    fn pitch(&self, steps: usize) -> usize {
-        ((steps * self.labels).div_ceil(MAX_LANES) + 1 | 1) * MAX_LANES
-    }
-
     /// Loads the rows of `steps`.
     pub fn load(&mut self, steps: Range<usize>, ticker: &mut Ticker) -> Result<Block<'_, V>> {
         let (pitch, len, labels) =
-            (self.pitch(steps.len()), steps.len() * self.cells(), self.labels);
+            (pitch(steps.len() * self.labels), steps.len() * self.cells(), self.labels);
         let Buffers { staged, tile, allowed } = &mut *self.buffers;
         let staged = grown(staged, V::Float::zero(), pitch * Layout::<ALONG>::rows::<V>())?;
         let own = |member: &Member| steps.start..steps.end.min(member.sequence.len);
@@ -111,15 +105,14 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
         Ok(Block { rows, allowed })
     }
 
-    /// Space for the marginals of `steps` steps, which [`Self::store`] then hands out.
-    pub fn output(&mut self, steps: usize) -> Result<&mut [V]> {
-        let len = steps * self.cells();
-        grown(&mut self.buffers.tile, V::zero(), len)
+    /// Space for `steps` rows of `width` numbers, which [`Self::store`] then hands out.
+    pub fn output(&mut self, steps: usize, width: usize) -> Result<&mut [V]> {
+        grown(&mut self.buffers.tile, V::zero(), steps * Layout::<ALONG>::cells::<V>(width))
     }
 
-    /// Writes the marginals of `steps` to the members that want them.
-    pub fn store(&mut self, steps: Range<usize>) -> Result<()> {
-        let (pitch, cells, labels) = (self.pitch(steps.len()), self.cells(), self.labels);
+    /// Writes the rows of `steps` to the members' outputs.
+    pub fn store(&mut self, steps: Range<usize>, width: usize) -> Result<()> {
+        let (pitch, cells) = (pitch(steps.len() * width), Layout::<ALONG>::cells::<V>(width));
         let tile = &self.buffers.tile[..steps.len() * cells];
         let staged = grown(
             &mut self.buffers.staged,
@@ -133,14 +126,16 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
             // Each row's padding is overwritten by the next row.
             for (step, row) in tile.chunks_exact(cells).enumerate() {
                 for (index, cell) in row.iter().enumerate() {
-                    cell.store(&mut staged[step * labels + index * V::LANES..]);
+                    cell.store(&mut staged[step * width + index * V::LANES..]);
                 }
             }
         });
         for (member, values) in self.members.iter_mut().zip(staged.chunks_exact(pitch)) {
             let count = steps.end.min(member.sequence.len).saturating_sub(steps.start);
-            if let (Output::Marginals(out), 1..) = (&mut member.output, count) {
-                out.write(steps.start * labels, &values[..count * labels]);
+            if let (Output::Marginals(out) | Output::Weights(out), 1..) =
+                (&mut member.output, count)
+            {
+                out.write(steps.start * width, &values[..count * width]);
             }
         }
         Ok(())
@@ -164,6 +159,12 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
         }
         self.members.iter().any(|member| member.total.is_some())
     }
+}
+
+/// From one member's `len` staged numbers to the next's: an odd number of cache lines, so that
+/// they do not evict each other, with room for a vector to overshoot.
+fn pitch(len: usize) -> usize {
+    ((len.div_ceil(MAX_LANES) + 1) | 1) * MAX_LANES
 }
 
 fn to_cells<V: Vector, const ALONG: bool>(

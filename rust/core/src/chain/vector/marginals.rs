@@ -281,9 +281,8 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
             made(forward, || Product::new(trellis, forms, Direction::Forward, graph.shifts.edges))?;
         let (flow, mass) = scratch.split_at_mut(graph.state_cells);
         let cells = self.feed.cells();
-        let out = self.feed.output(steps.len())?;
+        let out = self.feed.output(steps.len(), trellis.labels)?;
         vectorized!(V, {
-            let rows = table.chunks_exact(graph.state_cells + graph.context_cells);
             for ((step, row), out) in steps.clone().zip(rows).zip(out.chunks_exact_mut(cells)) {
                 let (states, contexts) = row.split_at(graph.state_cells);
                 if step == 0 {
@@ -306,7 +305,7 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
             }
             Ok(())
         })?;
-        self.feed.store(steps)
+        self.feed.store(steps, trellis.labels)
     }
 }
 
