@@ -93,6 +93,13 @@ def test_a_huge_transition_that_every_path_shares_hides_nothing(engine, dtype):
     assert post.best().action.tolist() == [1] * 7
 
 
+def test_a_huge_transition_beside_a_small_one_keeps_both(engine, dtype):
+    transitions, start = [[0.3, 1e15], [0.3, -inf]], [0, -inf]
+    halves = np.full((3, 2), 0.5, dtype)
+    post = engine.chain.Posterior(halves, transitions, start=start, transition_kind="logits")
+    np.testing.assert_allclose(post.marginals()[1:], 0.5, atol=1e-6)
+
+
 def test_renormalising_keeps_the_smallest_probability(engine, dtype):
     least = np.finfo(dtype).smallest_subnormal
     post = engine.chain.Posterior(np.array([[1.01, least]], dtype), allowed=[False, True])
