@@ -144,7 +144,7 @@ mod x86 {
     /// A vector whose blocks are loaded and shuffled by the given intrinsics.
     macro_rules! x86_vector {
         ($name:ident($inner:ty): [$float:ident as $bits:ident; $lanes:literal], $level:ident,
-         $low:ident, $high:ident, $load:expr) => {
+         $low:ident, $high:ident, $load:ident $(then $cast:ident)?) => {
             vector!($name($inner): [$float as $bits; $lanes], $level,
                 // SAFETY: this type is named only once the CPU is known to have the level.
                 unsafe { $level::assume_supported() },
@@ -158,7 +158,8 @@ mod x86 {
 
                 unsafe fn load_blocks(address: impl Fn(usize) -> *const u8) -> Self {
                     // SAFETY: as for the token, and the caller vouches for the addresses.
-                    Self(unsafe { std::mem::transmute::<_, $inner>($load(address)) })
+                    let blocks = unsafe { $($cast)?($load(address)) };
+                    Self(blocks.simd_into(Self::token()))
                 }
             );
         };
@@ -184,11 +185,11 @@ mod x86 {
     x86_vector!(Avx2F32(f32x8<Avx2>): [f32 as u32; 8], Avx2,
         _mm256_unpacklo_ps, _mm256_unpackhi_ps, two_blocks);
     x86_vector!(Avx2F64(f64x4<Avx2>): [f64 as u64; 4], Avx2,
-        _mm256_unpacklo_pd, _mm256_unpackhi_pd, two_blocks);
+        _mm256_unpacklo_pd, _mm256_unpackhi_pd, two_blocks then _mm256_castps_pd);
     x86_vector!(Avx512F32(f32x16<Avx512>): [f32 as u32; 16], Avx512,
         _mm512_unpacklo_ps, _mm512_unpackhi_ps, four_blocks);
     x86_vector!(Avx512F64(f64x8<Avx512>): [f64 as u64; 8], Avx512,
-        _mm512_unpacklo_pd, _mm512_unpackhi_pd, four_blocks);
+        _mm512_unpacklo_pd, _mm512_unpackhi_pd, four_blocks then _mm512_castps_pd);
 
     macro_rules! dispatch_wide {
         ($name:ident, $float:ident, $avx2:ident, $avx512:ident) => {

@@ -277,6 +277,14 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
     fn forward(&mut self, steps: Range<usize>, table: &[V], ticker: &mut Ticker) -> Result<()> {
         let Marginals { trellis, forms, graph, forward, scratch, limits, work, .. } =
             &mut *self.kernel;
+        let rows = table.chunks_exact(graph.state_cells + graph.context_cells);
+        if matches!(self.feed.members[0].output, Output::Weights(_)) {
+            let out = self.feed.output(steps.len(), trellis.states.len())?;
+            for (out, row) in out.chunks_exact_mut(graph.state_cells).zip(rows) {
+                out.copy_from_slice(&row[..graph.state_cells]);
+            }
+            return self.feed.store(steps, trellis.states.len());
+        }
         let product =
             made(forward, || Product::new(trellis, forms, Direction::Forward, graph.shifts.edges))?;
         let (flow, mass) = scratch.split_at_mut(graph.state_cells);
