@@ -110,10 +110,10 @@ impl Kind {
 
     /// Turns a checked row into log weights.
     pub fn to_logs(self, row: &mut [f64]) {
-        let total = if self == Self::Probs { row.iter().sum() } else { 1.0 };
+        let log_total = if self == Self::Probs { row.iter().sum::<f64>().ln() } else { 0.0 };
         if self != Self::Logits {
             for value in row {
-                *value = if *value == 0.0 { f64::NEG_INFINITY } else { (*value / total).ln() };
+                *value = if *value == 0.0 { f64::NEG_INFINITY } else { value.ln() - log_total };
             }
         }
     }
@@ -161,16 +161,16 @@ impl Kind {
     /// Turns `row` into log weights, and tells whether it is valid.
     #[inline(always)]
     pub fn to_scores<V: Vector, const ALONG: bool>(self, row: &mut [V]) -> V::Mask {
-        let (mut sound, mut scale) = (V::first_lanes(V::LANES), V::of(1.0));
+        let (mut sound, mut log_total) = (V::first_lanes(V::LANES), V::zero());
         if self == Self::Probs {
             let weights = self.to_weights::<V, ALONG>(row);
-            (sound, scale) = (weights.sound, scale / weights.total);
+            (sound, log_total) = (weights.sound, ln(weights.total));
         }
         for cell in row {
             sound = sound & cell.less(V::of(f64::INFINITY));
             if self != Self::Logits {
                 sound = sound & V::zero().at_most(*cell);
-                *cell = ln(*cell * scale);
+                *cell = ln(*cell) - log_total;
             }
         }
         sound

@@ -47,7 +47,7 @@ impl Step<'_> {
     #[inline]
     fn best(&self, context: usize) -> Option<(usize, f64, Score)> {
         self.edges(context).reduce(|best, edge| {
-            if edge.2.above(edge.1 - best.1, best.2) > 0.0 { edge } else { best }
+            if edge.2.lead(edge.1, best.2, best.1) > 0.0 { edge } else { best }
         })
     }
 
@@ -59,7 +59,7 @@ impl Step<'_> {
         best: (usize, f64, Score),
     ) -> impl Iterator<Item = (usize, f64)> {
         self.edges(context)
-            .map(move |(state, weight, score)| (state, score.above(weight - best.1, best.2).exp()))
+            .map(move |(state, weight, score)| (state, score.lead(weight, best.2, best.1).exp()))
     }
 
     /// Sets `choices` to each state that can follow `context`, and its probability of doing so.
