@@ -21,10 +21,11 @@ pub enum Output<'a> {
     Path(&'a mut [i64]),
     /// The marginals; the total is the log partition.
     Marginals(FloatsMut<'a>),
-    /// For each step and state of the trellis, the weight of all paths on from there, its emission
-    /// included, up to a factor per step; the total is the log partition. A context leads to a
-    /// state in proportion to this times the edge's weight. Only the vector kernels give it.
-    Weights(FloatsMut<'a>),
+    /// Two tables over the steps and the trellis's states, which only the vector kernels give; the
+    /// total is the log partition. The first has each state's probability. The second has the
+    /// weight of all paths on from it, its emission included, up to a factor per step: a context
+    /// leads to a state in proportion to this times the edge's weight.
+    States(FloatsMut<'a>),
     /// The log partition alone.
     Total,
 }
@@ -134,7 +135,7 @@ impl<'a> Solver<'a> {
             per_sequence(match output {
                 Output::Path(path) => exact::best_path(&mut reader, path, ticker),
                 Output::Marginals(mut out) => exact::marginals(&mut reader, &mut out, ticker),
-                Output::Weights(_) | Output::Total => {
+                Output::States(_) | Output::Total => {
                     exact::solve(&mut reader, Combine::Sum, None, ticker)
                 }
             })

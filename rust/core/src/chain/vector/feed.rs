@@ -110,8 +110,8 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
         grown(&mut self.buffers.tile, V::zero(), steps * Layout::<ALONG>::cells::<V>(width))
     }
 
-    /// Writes the rows of `steps` to the members' outputs.
-    pub fn store(&mut self, steps: Range<usize>, width: usize) -> Result<()> {
+    /// Writes the rows of `steps` to the members' outputs, after `table` whole tables.
+    pub fn store(&mut self, table: usize, steps: Range<usize>, width: usize) -> Result<()> {
         let (pitch, cells) = (pitch(steps.len() * width), Layout::<ALONG>::cells::<V>(width));
         let tile = &self.buffers.tile[..steps.len() * cells];
         let staged = grown(
@@ -132,10 +132,10 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
         });
         for (member, values) in self.members.iter_mut().zip(staged.chunks_exact(pitch)) {
             let count = steps.end.min(member.sequence.len).saturating_sub(steps.start);
-            if let (Output::Marginals(out) | Output::Weights(out), 1..) =
-                (&mut member.output, count)
+            if let (Output::Marginals(out) | Output::States(out), 1..) = (&mut member.output, count)
             {
-                out.write(steps.start * width, &values[..count * width]);
+                let first = table * member.sequence.len + steps.start;
+                out.write(first * width, &values[..count * width]);
             }
         }
         Ok(())

@@ -113,6 +113,26 @@ impl<'a, V: Vector, const ALONG: bool> Graph<'a, V, ALONG> {
         }
     }
 
+    /// Sets `out` to `by_state` times `scale`, and adds that up for each context.
+    #[inline(always)]
+    pub fn normalise(&self, by_state: &[V], scale: V, out: &mut [V], by_context: &mut [V]) {
+        #[inline(always)]
+        fn add_up<T: Vector>(states: &[State], by_state: &[T], by_context: &mut [T]) {
+            for (state, &value) in states.iter().zip(by_state) {
+                by_context[state.context as usize] = by_context[state.context as usize] + value;
+            }
+        }
+        for (out, &value) in out.iter_mut().zip(by_state) {
+            *out = value * scale;
+        }
+        by_context.fill(V::zero());
+        if ALONG {
+            add_up(self.states, flatten(out), flatten_mut(by_context));
+        } else {
+            add_up(self.states, out, by_context);
+        }
+    }
+
     /// Adds up `by_state` times `scale` for each label, and for each context.
     #[inline(always)]
     pub fn distribute(&self, by_state: &[V], scale: V, by_label: &mut [V], by_context: &mut [V]) {

@@ -277,21 +277,16 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
     fn forward(&mut self, steps: Range<usize>, table: &[V], ticker: &mut Ticker) -> Result<()> {
         let Marginals { trellis, forms, graph, forward, scratch, limits, work, .. } =
             &mut *self.kernel;
-        let rows = table.chunks_exact(graph.state_cells + graph.context_cells);
-        if matches!(self.feed.members[0].output, Output::Weights(_)) {
-            let out = self.feed.output(steps.len(), trellis.states.len())?;
-            for (out, row) in out.chunks_exact_mut(graph.state_cells).zip(rows) {
-                out.copy_from_slice(&row[..graph.state_cells]);
-            }
-            return self.feed.store(steps, trellis.states.len());
-        }
         let product =
             made(forward, || Product::new(trellis, forms, Direction::Forward, graph.shifts.edges))?;
         let (flow, mass) = scratch.split_at_mut(graph.state_cells);
-        let cells = self.feed.cells();
-        let out = self.feed.output(steps.len(), trellis.labels)?;
+        let by_state = matches!(self.feed.members[0].output, Output::States(_));
+        let width = if by_state { trellis.states.len() } else { trellis.labels };
+        let cells = Layout::<ALONG>::cells::<V>(width);
+        let rows = || table.chunks_exact(graph.state_cells + graph.context_cells);
+        let out = self.feed.output(steps.len(), width)?;
         vectorized!(V, {
-            for ((step, row), out) in steps.clone().zip(rows).zip(out.chunks_exact_mut(cells)) {
+            for ((step, row), out) in steps.clone().zip(rows()).zip(out.chunks_exact_mut(cells)) {
                 let (states, contexts) = row.split_at(graph.state_cells);
                 if step == 0 {
                     flow.copy_from_slice(graph.start());
@@ -308,12 +303,25 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
                 for (flow, &state) in flow.iter_mut().zip(states) {
                     *flow = *flow * state;
                 }
-                graph.distribute(flow, V::of(1.0) / Layout::<ALONG>::sum(sum(flow)), out, mass);
+                let scale = V::of(1.0) / Layout::<ALONG>::sum(sum(flow));
+                if by_state {
+                    graph.normalise(flow, scale, out, mass);
+                } else {
+                    graph.distribute(flow, scale, out, mass);
+                }
                 ticker.tick(*work)?;
             }
             Ok(())
         })?;
-        self.feed.store(steps, trellis.labels)
+        self.feed.store(0, steps.clone(), width)?;
+        if !by_state {
+            return Ok(());
+        }
+        for (out, row) in self.feed.output(steps.len(), width)?.chunks_exact_mut(cells).zip(rows())
+        {
+            out.copy_from_slice(&row[..cells]);
+        }
+        self.feed.store(1, steps, width)
     }
 }
 
