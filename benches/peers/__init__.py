@@ -17,6 +17,9 @@ PACKAGES = {
     "jax": "jax",
     "hmmlearn": "hmmlearn",
     "librosa": "librosa",
+    "fastchrf": "fastchrf",
+    "rapidfuzz": "rapidfuzz",
+    "unisson": "unisson",
     "torch": "torch",
     "torchcrf": "pytorch-crf",
 }

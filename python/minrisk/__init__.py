@@ -1,6 +1,6 @@
 """Turn a model's probabilities into the decision of least expected loss."""
 
-from . import chain, constraints, estimate, losses, reference
+from . import candidates, chain, constraints, estimate, losses, reference
 from ._core import __version__
 from ._cross_check import cross_check
 from ._errors import InfeasibleError, InputError
@@ -16,6 +16,7 @@ __all__ = [
     "InputError",
     "__version__",
     "build_info",
+    "candidates",
     "chain",
     "constraints",
     "cross_check",

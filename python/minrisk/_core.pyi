@@ -3,6 +3,7 @@ from typing import Any, final
 
 from ._arrays import Array
 from ._loss import Block
+from .candidates._scoring import Numbered
 from .chain._decode import Costs
 from .chain._model import Model
 from .chain._sequences import Pieces
@@ -28,6 +29,10 @@ def decode(
 ) -> tuple[Any, Any]: ...
 def masked_argmin(values: Array, allowed: Array | None, mark: bool) -> Any: ...
 def marginalize(probs: Array, kind: str, outputs: Array, labels: int) -> Array: ...
+
+# Candidate lists
+
+def candidate_risks(groups: list[Numbered], loss: str) -> Array: ...
 
 # Automata
 

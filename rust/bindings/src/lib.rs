@@ -3,6 +3,7 @@
 
 mod arrays;
 mod automaton;
+mod candidates;
 mod chain;
 mod chain_model;
 mod flat;
@@ -16,6 +17,7 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     automaton::register(module)?;
+    candidates::register(module)?;
     chain::register(module)?;
     flat::register(module)?;
     runtime::register(module)

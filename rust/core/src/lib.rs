@@ -2,6 +2,7 @@
 //! least expected loss.
 
 pub mod automaton;
+pub mod candidates;
 pub mod chain;
 pub mod error;
 pub mod flat;

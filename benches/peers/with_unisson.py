@@ -1,0 +1,12 @@
+from __future__ import annotations
+
+from unisson.mbr import mbr_scores
+
+from ..data import Data
+from . import Prepared
+
+
+def wer_risks(data: Data) -> Prepared:
+    """Its mean leaves out the candidate itself, whose loss is 0."""
+    share = 1 - 1 / len(data.texts)
+    return Prepared(lambda: mbr_scores(data.texts, "wer"), lambda means: means * share)

@@ -1,0 +1,42 @@
+"""Candidate lists."""
+
+from __future__ import annotations
+
+import string
+from functools import partial
+from typing import Any
+
+import minrisk as mr
+import numpy as np
+
+from ..data import Data, generator
+from ..race import Job, Race
+
+VOCABULARY = 5000
+
+
+def sentences(count: int, words: int, changed: float) -> Data:
+    """Distinct samples around one sentence, whose words of 2 to 9 letters follow Zipf's law."""
+    rng, letters = generator(), list(string.ascii_lowercase)
+    vocabulary = np.array(
+        ["".join(rng.choice(letters, n)) for n in rng.integers(2, 10, VOCABULARY)]
+    )
+    frequency = 1 / np.arange(1, VOCABULARY + 1)
+    base, *others = rng.choice(vocabulary, (count + 1, words), p=frequency / frequency.sum())
+    texts = [" ".join(row) for row in np.where(rng.random((count, words)) < changed, others, base)]
+    assert len(set(texts)) == count, "duplicates would spare minrisk some work"
+    return Data(texts=texts, note=f"each sample replaces {changed:.0%} of one sentence's words")
+
+
+def same_risks(data: Data, ours: Any, theirs: Any) -> None:
+    np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
+CHRF = Job(lambda d: mr.candidates.risk(d.texts, "chrf"), same_risks, "chrf_risks")
+WER = Job(lambda d: mr.candidates.risk(d.texts, "wer"), same_risks, "wer_risks")
+SAMPLES = partial(sentences, 256, 25, 0.3)
+
+ROWS = [
+    Race("chrF, 256 candidates of 25 words", CHRF, SAMPLES, ["fastchrf"], 200),
+    Race("WER, 256 candidates of 25 words", WER, SAMPLES, ["unisson", "rapidfuzz"], 1.5),
+]

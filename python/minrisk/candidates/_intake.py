@@ -1,0 +1,168 @@
+"""The checks of lists, weights and losses, which both twins share."""
+
+from __future__ import annotations
+
+import math
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import Array, as_floats, require
+from .._errors import InputError
+
+Function = Callable[[Any, Any], Any]
+Loss = str | Function
+
+_OF_TEXT = ("wer", "cer", "chrf", "chrf++")
+_BUILT_IN = ("exact", "edit", *_OF_TEXT)
+
+
+class Group(NamedTuple):
+    """One decision's arguments, checked."""
+
+    candidates: list[Any]
+    truths: list[Any]
+    """The very same list as `candidates`, if none were given."""
+    weights: Array | None
+    place: tuple[int, ...]
+    """The group's index in a batch; empty outside one."""
+
+
+def read_group(candidates: object, loss: Loss, truths: object, weights: object) -> Group:
+    _check_loss(loss)
+    return _group(candidates, loss, truths, weights, ())
+
+
+def read_groups(groups: object, loss: Loss, truths: object, weights: object) -> list[Group]:
+    """Every group is checked before any is scored, since scoring may take hours."""
+    _check_loss(loss)
+    lists = _as_list(groups, "groups", (), "a list of candidates for each group")
+    truths_of = _per_group(truths, "truths", len(lists))
+    weights_of = _per_group(weights, "weights", len(lists))
+    return [
+        _group(candidates, loss, truths_of[number], weights_of[number], (number,))
+        for number, candidates in enumerate(lists)
+    ]
+
+
+def pair_loss(loss: Function, group: Group, action: int, truth: int) -> float:
+    """What `loss` gives for the pair at these indices. Whatever it raises passes through."""
+    value = loss(group.candidates[action], group.truths[truth])
+    try:
+        # Unlike float(), this takes no text for a number.
+        if not isinstance(value, np.complexfloating) and math.isfinite(value):
+            return float(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError.about(
+        "loss",
+        f"is {reprlib.repr(value)} for candidate {action}, {reprlib.repr(group.candidates[action])}"
+        f", against truth {truth}, {reprlib.repr(group.truths[truth])}; it must return one finite "
+        "real number",
+        (*group.place, action, truth),
+    )
+
+
+@contextmanager
+def progress_bar(progress: object, total: int) -> Iterator[Callable[[int], object]]:
+    """Gives the function to call with each number of groups finished."""
+    if not isinstance(progress, bool | np.bool_):
+        raise InputError.about("progress", f"is {reprlib.repr(progress)}; use True or False")
+    if not progress:
+        yield lambda finished: None
+        return
+    try:
+        from tqdm.auto import tqdm
+    except ImportError as error:
+        raise ImportError(
+            "progress=True needs tqdm, which minrisk's 'progress' extra installs; "
+            "run: pip install tqdm",
+            name="tqdm",
+        ) from error
+    with tqdm(total=total, unit="group") as bar:
+        yield bar.update
+
+
+def _check_loss(loss: object) -> None:
+    if not (loss in _BUILT_IN if isinstance(loss, str) else callable(loss)):
+        raise InputError.about(
+            "loss",
+            f"is {reprlib.repr(loss)}; pass a function f(action, truth) or one of "
+            f"{', '.join(map(repr, _BUILT_IN))}. For a table of losses, use minrisk.decode",
+        )
+
+
+def _group(
+    candidates: object, loss: Loss, truths: object, weights: object, place: tuple[int, ...]
+) -> Group:
+    actions = _outputs(candidates, loss, "groups" if place else "candidates", place)
+    possible = actions if truths is None else _outputs(truths, loss, "truths", place)
+    checked = None if weights is None else _weights(weights, len(possible), place)
+    return Group(actions, possible, checked, place)
+
+
+def _per_group(value: object, argument: str, groups: int) -> list[Any]:
+    if value is None:
+        return [None] * groups
+    entries = _as_list(value, argument, (), "a list, or None, for each group")
+    if len(entries) != groups:
+        raise InputError.about(
+            argument, f"has {len(entries)} entries; pass one for each of the {groups} groups"
+        )
+    return entries
+
+
+def _as_list(value: Any, argument: str, place: tuple[int, ...], wanted: str) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, str | bytes | bytearray):
+        problem = f"is one string, {reprlib.repr(value)}"
+    elif isinstance(value, Set | Mapping) or hasattr(value, "columns"):
+        problem = f"is a {type(value).__name__}, which has no one order of outputs to index"
+    elif not isinstance(value, Iterable) or getattr(value, "ndim", None) == 0:
+        problem = f"is {reprlib.repr(value)}"
+    else:
+        return list(value)
+    raise InputError.about(argument, f"{problem}; pass {wanted}", place)
+
+
+def _outputs(value: object, loss: Loss, argument: str, place: tuple[int, ...]) -> list[Any]:
+    outputs = _as_list(value, argument, place, "a list of outputs")
+    if not outputs:
+        raise InputError.about(argument, "is empty; pass at least one output", place)
+    if not isinstance(loss, str) or loss == "exact" or set(map(type, outputs)) == {str}:
+        return outputs
+    for index, output in enumerate(outputs):
+        if isinstance(output, str):
+            outputs[index] = str.__str__(output)  # A subclass counts for its text alone.
+        elif loss in _OF_TEXT or not _is_sequence(output):
+            needed = "strings; for lists of tokens, use 'edit' or join them with spaces"
+            if loss == "edit":
+                needed = "strings, lists or arrays; for other objects, pass a function"
+            problem = f"is {reprlib.repr(output)}, but the loss {loss!r} takes {needed}"
+            raise InputError.about(argument, problem, (*place, index))
+    return outputs
+
+
+def _is_sequence(output: object) -> bool:
+    is_array = hasattr(output, "tolist") and bool(getattr(output, "shape", ()))
+    return is_array or isinstance(output, Sequence)
+
+
+def _weights(value: object, truths: int, place: tuple[int, ...]) -> Array:
+    try:
+        weights = as_floats(value, "weights").astype(np.float64)
+        if weights.shape != (truths,):
+            raise InputError.about(
+                "weights", f"has shape {weights.shape}; pass one for each of the {truths} truths"
+            )
+        remedy = "it must be finite and non-negative; for log-probabilities, pass their exp"
+        require(np.isfinite(weights) & (weights >= 0), weights, "weights", remedy)
+        if not weights.any():
+            raise InputError.about("weights", "is all zero; give at least one truth some weight")
+    except InputError as error:
+        raise InputError.about("weights", error.problem, (*place, *error.index)) from None
+    return weights

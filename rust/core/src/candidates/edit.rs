@@ -1,0 +1,240 @@
+//! Levenshtein distances by Myers' bit-parallel recurrence, with a truth in each lane.
+//!
+//! The table of distances has a row for each of the truth's symbols and a column for each of the
+//! action's. Neighbouring cells differ by at most 1, so two bits hold a cell. It is computed in
+//! stripes of 32 rows, and only the differences along a stripe's last row pass to the next stripe.
+//! So memory is linear in the lengths, whatever the alphabet.
+
+use super::roles::Roles;
+use super::sum::Sum;
+use super::texts::Tokens;
+use crate::error::{Result, filled, grown};
+use crate::parallel::Ticker;
+use crate::simd::{Vector, vectorized};
+
+/// Several vectors' worth, since each step waits for the one before.
+const LANES: usize = 32;
+const BITS: usize = u32::BITS as usize;
+const WORK_PER_COLUMN: usize = 60;
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Lanes([u32; LANES]);
+
+const NONE: Lanes = Lanes([0; LANES]);
+const ALL: Lanes = Lanes([u32::MAX; LANES]);
+
+/// Where each of 32 cells is one more than the cell before it, and where one less.
+#[derive(Clone, Copy)]
+struct Steps {
+    up: Lanes,
+    down: Lanes,
+}
+
+/// As along the table's first row and first column.
+const RISING: Steps = Steps { up: ALL, down: NONE };
+
+pub struct Edit {
+    tokens: Tokens,
+    /// Outputs by length, so that those which share a vector need about as many stripes.
+    truths: Vec<usize>,
+    /// These two follow `truths`, and are padded to whole vectors.
+    weights: Vec<f64>,
+    divisors: Vec<f64>,
+}
+
+#[derive(Default)]
+pub struct Scratch {
+    /// Each symbol's place in `matches`; 0, which matches nothing, if the stripe lacks it.
+    places: Vec<u16>,
+    /// The rows of the stripe that hold a symbol.
+    matches: Vec<Lanes>,
+    /// The last row of the stripe above, for each action in turn.
+    borders: Vec<Steps>,
+    distances: Vec<Lanes>,
+    sums: Vec<Sum>,
+}
+
+impl Edit {
+    /// If `relative`, each distance is divided by its truth's length.
+    pub fn new(tokens: Tokens, roles: &Roles, relative: bool) -> Result<Self> {
+        let mut truths = filled(0, roles.truths.len())?;
+        truths.copy_from_slice(&roles.truths);
+        truths
+            .sort_unstable_by_key(|&output| (usize::MAX - tokens.texts.get(output).len(), output));
+        let padded = truths.len().next_multiple_of(LANES);
+        let (mut weights, mut divisors) = (filled(0.0, padded)?, filled(1.0, padded)?);
+        for (place, &output) in truths.iter().enumerate() {
+            weights[place] = roles.weights[roles.truth_of[output].unwrap_or_default() as usize];
+            if relative {
+                divisors[place] = tokens.texts.get(output).len().max(1) as f64;
+            }
+        }
+        Ok(Self { tokens, truths, weights, divisors })
+    }
+
+    pub fn length(&self, output: usize) -> usize {
+        self.tokens.texts.get(output).len()
+    }
+
+    /// Writes the weighted sum of the losses of each of the outputs `actions`.
+    pub fn score<V: Vector>(
+        &self,
+        actions: &[usize],
+        out: &mut [f64],
+        scratch: &mut Scratch,
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        grown(&mut scratch.sums, Sum::default(), actions.len())?.fill(Sum::default());
+        let (weights, divisors) = (self.weights.as_chunks().0, self.divisors.as_chunks().0);
+        for ((truths, weights), divisors) in self.truths.chunks(LANES).zip(weights).zip(divisors) {
+            self.distances::<V>(actions, truths, scratch, ticker)?;
+            let sums = &mut scratch.sums[..actions.len()];
+            add_losses::<V>(&scratch.distances, weights, divisors, sums);
+            ticker.tick(actions.len() * WORK_PER_COLUMN)?;
+        }
+        out.iter_mut().zip(&scratch.sums).for_each(|(out, sum)| *out = sum.total());
+        Ok(())
+    }
+
+    /// Leaves each action's distances to `truths` in `scratch`.
+    fn distances<V: Vector>(
+        &self,
+        actions: &[usize],
+        truths: &[usize],
+        scratch: &mut Scratch,
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        let Tokens { texts, alphabet } = &self.tokens;
+        let stripes = self.length(truths[0]).div_ceil(BITS);
+        let places = grown(&mut scratch.places, 0, *alphabet)?;
+        let matches = grown(&mut scratch.matches, NONE, 1 + (LANES * BITS).min(*alphabet))?;
+        // The last column starts at the action's length, and each stripe adds its steps.
+        let distances = grown(&mut scratch.distances, NONE, actions.len())?;
+        let mut blocks = 0;
+        for (distances, &action) in distances.iter_mut().zip(actions) {
+            *distances = Lanes([self.length(action) as u32; LANES]);
+            blocks += self.length(action).div_ceil(BITS);
+        }
+        let borders = grown(&mut scratch.borders, RISING, if stripes > 1 { blocks } else { 0 })?;
+        borders.fill(RISING);
+
+        for stripe in 0..stripes {
+            let rows_of = |truth: usize| texts.get(truth).chunks(BITS).nth(stripe).unwrap_or(&[]);
+            let (mut real, mut used) = (NONE, 0);
+            for (lane, &truth) in truths.iter().enumerate() {
+                for (row, &symbol) in rows_of(truth).iter().enumerate() {
+                    let place = &mut places[symbol as usize];
+                    if *place == 0 {
+                        used += 1;
+                        *place = used;
+                    }
+                    matches[usize::from(*place)].0[lane] |= 1 << row;
+                }
+                real.0[lane] = ((1u64 << rows_of(truth).len()) - 1) as u32;
+            }
+            let stripe = Stripe { places, matches, real };
+            let mut borders = &mut *borders;
+            for (distances, &action) in distances.iter_mut().zip(actions) {
+                let action = texts.get(action);
+                match borders.split_off_mut(..action.len().div_ceil(BITS)) {
+                    Some(border) => stripe.run_between::<V>(action, border, distances),
+                    None => stripe.run_alone::<V>(action, distances),
+                }
+                ticker.tick((1 + action.len()).saturating_mul(WORK_PER_COLUMN))?;
+            }
+            for &symbol in truths.iter().flat_map(|&truth| rows_of(truth)) {
+                places[symbol as usize] = 0;
+            }
+            matches[..=usize::from(used)].fill(NONE);
+            ticker.tick(20 * LANES * BITS)?;
+        }
+        Ok(())
+    }
+}
+
+struct Stripe<'a> {
+    places: &'a [u16],
+    matches: &'a [Lanes],
+    /// The rows that lie within each truth.
+    real: Lanes,
+}
+
+impl Stripe<'_> {
+    /// The only stripe.
+    fn run_alone<V: Vector>(&self, action: &[u32], distances: &mut Lanes) {
+        vectorized!(V, {
+            let mut column = RISING;
+            for &symbol in action {
+                self.advance(symbol, &mut column, &mut { RISING });
+            }
+            self.add_steps(&column, distances);
+        })
+    }
+
+    /// One of several, which replaces the `border` above it with its own last row.
+    fn run_between<V: Vector>(&self, action: &[u32], border: &mut [Steps], distances: &mut Lanes) {
+        vectorized!(V, {
+            let mut column = RISING;
+            for (symbols, border) in action.chunks(BITS).zip(border) {
+                let mut row = *border;
+                for &symbol in symbols {
+                    self.advance(symbol, &mut column, &mut row);
+                }
+                for lane in 0..LANES {
+                    border.up.0[lane] = row.up.0[lane] << (BITS - symbols.len());
+                    border.down.0[lane] = row.down.0[lane] << (BITS - symbols.len());
+                }
+            }
+            self.add_steps(&column, distances);
+        })
+    }
+
+    /// Moves `column` right by one. `row` is a queue: the step along the row above leaves by its
+    /// top bit, and the step along this stripe's last row enters at the bottom.
+    #[inline(always)]
+    fn advance(&self, symbol: u32, column: &mut Steps, row: &mut Steps) {
+        let matches = &self.matches[usize::from(self.places[symbol as usize])];
+        let shifted = |bits: u32, entering: u32| bits << 1 | entering >> (BITS - 1);
+        for lane in 0..LANES {
+            let (up, down) = (column.up.0[lane], column.down.0[lane]);
+            let (above_up, above_down) = (row.up.0[lane], row.down.0[lane]);
+            let free = matches.0[lane] | above_down >> (BITS - 1);
+            let as_diagonal = ((free & up).wrapping_add(up) ^ up) | free | down;
+            let (right_up, right_down) = (down | !(as_diagonal | up), as_diagonal & up);
+            row.up.0[lane] = shifted(above_up, right_up);
+            row.down.0[lane] = shifted(above_down, right_down);
+            let (right_up, right_down) =
+                (shifted(right_up, above_up), shifted(right_down, above_down));
+            column.up.0[lane] = right_down | !(as_diagonal | right_up);
+            column.down.0[lane] = as_diagonal & right_up;
+        }
+    }
+
+    #[inline(always)]
+    fn add_steps(&self, column: &Steps, distances: &mut Lanes) {
+        let (real, mut sums) = (self.real, *distances);
+        for lane in 0..LANES {
+            sums.0[lane] += (column.up.0[lane] & real.0[lane]).count_ones();
+            sums.0[lane] -= (column.down.0[lane] & real.0[lane]).count_ones();
+        }
+        *distances = sums;
+    }
+}
+
+fn add_losses<V: Vector>(
+    distances: &[Lanes],
+    weights: &[f64; LANES],
+    divisors: &[f64; LANES],
+    sums: &mut [Sum],
+) {
+    vectorized!(V, {
+        for (sum, distances) in sums.iter_mut().zip(distances) {
+            let mut losses = [0.0; LANES];
+            for lane in 0..LANES {
+                losses[lane] = f64::from(distances.0[lane] as i32) / divisors[lane];
+            }
+            sum.add(weights, &losses);
+        }
+    })
+}

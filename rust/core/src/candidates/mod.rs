@@ -1,0 +1,252 @@
+//! Candidate lists: the expected loss of each listed output against a list of possible truths.
+//!
+//! No table of pairs is ever held. An action's losses are summed as they are computed, in an order
+//! that depends on its own group alone, so neither threads nor the batch change a bit of its risk.
+
+mod chrf;
+mod edit;
+mod ngrams;
+mod roles;
+mod sum;
+#[cfg(test)]
+mod tests;
+mod texts;
+
+use std::ops::Range;
+
+pub use texts::Texts;
+
+use crate::error::{Error, Result, filled, reserve};
+use crate::parallel::{self, Ticker};
+use crate::runtime::{Kernel, Runtime};
+use crate::simd::{Vector, WithVector, dispatch};
+use chrf::Chrf;
+use edit::Edit;
+use roles::Roles;
+
+/// A task takes actions of about this many symbols in all, which pays for its set-up.
+const SYMBOLS_PER_TASK: usize = 4096;
+
+/// A built-in loss.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Loss {
+    /// 0 between an output and itself, and otherwise 1. It reads no text.
+    Exact,
+    /// The Levenshtein distance between the symbols.
+    Edit,
+    /// That between the words, over the number of the truth's, or over 1 if it has none.
+    Wer,
+    /// That between the symbols, over the number of the truth's, or over 1 if it has none.
+    Cer,
+    /// 1 - chrF: character n-grams up to 6 without whitespace, and a beta of 2.
+    Chrf,
+    /// 1 - chrF++, which adds word n-grams up to 2.
+    ChrfPlusPlus,
+}
+
+impl Loss {
+    /// The loss of that public name.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "exact" => Self::Exact,
+            "edit" => Self::Edit,
+            "wer" => Self::Wer,
+            "cer" => Self::Cer,
+            "chrf" => Self::Chrf,
+            "chrf++" => Self::ChrfPlusPlus,
+            _ => return None,
+        })
+    }
+}
+
+/// One decision. Outputs go by number, and a number that recurs is scored once.
+#[derive(Debug, Clone)]
+pub struct Group {
+    /// Each output's symbols, which are code points wherever the loss looks for words.
+    pub texts: Texts,
+    /// The output of each candidate.
+    pub candidates: Vec<usize>,
+    /// The output of each possible truth.
+    pub truths: Vec<usize>,
+    /// A non-negative weight for each truth. Their sum is positive and at most 2^900.
+    pub weights: Vec<f64>,
+}
+
+impl Group {
+    /// A rough cost of scoring the group, in the units of [`parallel`].
+    pub fn work(&self, loss: Loss) -> usize {
+        let (symbols, listed) = (self.texts.symbols(), self.candidates.len() + self.truths.len());
+        let per_symbol = match loss {
+            Loss::Exact => 0,
+            Loss::Wer => 40 + symbols / 200,
+            Loss::Edit | Loss::Cer => 100 + symbols / 10,
+            Loss::Chrf | Loss::ChrfPlusPlus => 600 + self.texts.len(),
+        };
+        symbols.saturating_mul(per_symbol).saturating_add(listed.saturating_mul(50))
+    }
+}
+
+/// The cost of all of `groups`.
+pub fn work(groups: &[Group], loss: Loss) -> usize {
+    groups.iter().map(|group| group.work(loss)).fold(0, usize::saturating_add)
+}
+
+/// Writes the risk of every candidate, one group after another.
+pub fn risks(runtime: &Runtime, groups: &[Group], loss: Loss, mut out: &mut [f64]) -> Result<()> {
+    if out.len() != groups.iter().map(|group| group.candidates.len()).sum() {
+        return Err(Error::input("out", "must have an entry for each candidate"));
+    }
+    // A group too large to be one thread's task is shared out by its actions instead.
+    let total = work(groups, loss);
+    let fair_share = if runtime.threads > 1 { total / runtime.threads / 2 } else { usize::MAX };
+    let mut whole = Vec::new();
+    reserve(&mut whole, groups.len())?;
+    for (number, group) in groups.iter().enumerate() {
+        let out = out.split_off_mut(..group.candidates.len()).expect("the length is checked");
+        if group.work(loss) > fair_share {
+            score_shared(runtime, group, loss, out)?;
+        } else {
+            whole.push((number, (number, group, out)));
+        }
+    }
+    parallel::run(runtime, total, whole.into_iter(), |queue, ticker| {
+        queue.drain(|(number, group, out)| {
+            score_alone(runtime, group, loss, out, ticker).map_err(|error| (number, error))
+        });
+        Ok(())
+    })?;
+    runtime.count(Kernel::Across, groups.len());
+    Ok(())
+}
+
+fn score_alone(
+    runtime: &Runtime,
+    group: &Group,
+    loss: Loss,
+    out: &mut [f64],
+    ticker: &mut Ticker,
+) -> Result<()> {
+    let problem = Problem::new(group, loss, ticker)?;
+    let (mut sums, mut scratch) = (filled(0.0, problem.roles.actions.len())?, Scratch::default());
+    for (first, sums) in problem.tasks(&mut sums) {
+        problem.score(runtime, first, sums, &mut scratch, ticker)?;
+    }
+    problem.roles.spread(&sums, &group.candidates, out);
+    Ok(())
+}
+
+fn score_shared(runtime: &Runtime, group: &Group, loss: Loss, out: &mut [f64]) -> Result<()> {
+    let problem = Problem::new(group, loss, &mut Ticker::new(runtime))?;
+    let mut sums = filled(0.0, problem.roles.actions.len())?;
+    let tasks = problem.tasks(&mut sums).map(|task| (task.0, task));
+    parallel::run(runtime, group.work(loss), tasks, |queue, ticker| {
+        let mut scratch = Scratch::default();
+        queue.drain(|(first, sums)| {
+            problem.score(runtime, first, sums, &mut scratch, ticker).map_err(|e| (first, e))
+        });
+        Ok(())
+    })?;
+    problem.roles.spread(&sums, &group.candidates, out);
+    Ok(())
+}
+
+/// A group, indexed for its loss.
+struct Problem {
+    roles: Roles,
+    scorer: Scorer,
+}
+
+enum Scorer {
+    Exact,
+    Edit(Edit),
+    Chrf(Chrf),
+}
+
+#[derive(Default)]
+struct Scratch {
+    edit: edit::Scratch,
+    chrf: chrf::Scratch,
+}
+
+impl Problem {
+    fn new(group: &Group, loss: Loss, ticker: &mut Ticker) -> Result<Self> {
+        let texts = &group.texts;
+        let listed = group.candidates.len() + group.truths.len();
+        let roles = Roles::new(group, if loss == Loss::Exact { listed } else { texts.len() })?;
+        ticker.tick(listed.saturating_mul(50))?;
+        let scorer = match loss {
+            Loss::Exact => Scorer::Exact,
+            Loss::Edit | Loss::Cer => {
+                let symbols = texts.characters(|_| true, ticker)?;
+                Scorer::Edit(Edit::new(symbols, &roles, loss == Loss::Cer)?)
+            }
+            Loss::Wer => Scorer::Edit(Edit::new(texts.words(|_| 0, ticker)?, &roles, true)?),
+            Loss::Chrf | Loss::ChrfPlusPlus => {
+                Scorer::Chrf(Chrf::new(texts, &roles, loss == Loss::ChrfPlusPlus, ticker)?)
+            }
+        };
+        Ok(Self { roles, scorer })
+    }
+
+    /// Cuts `sums`, one for each action, into tasks, each with the number of its first action.
+    fn tasks<'a>(
+        &'a self,
+        mut sums: &'a mut [f64],
+    ) -> impl Iterator<Item = (usize, &'a mut [f64])> {
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            let (first, mut symbols) = (next, 0);
+            while next - first < sums.len() && symbols < SYMBOLS_PER_TASK {
+                symbols += 4 + match &self.scorer {
+                    Scorer::Exact => 0,
+                    Scorer::Edit(edit) => edit.length(self.roles.actions[next]),
+                    Scorer::Chrf(chrf) => chrf.length(next),
+                };
+                next += 1;
+            }
+            Some((first, sums.split_off_mut(..next - first).filter(|sums| !sums.is_empty())?))
+        })
+    }
+
+    /// Writes the weighted sum of the losses of each action from `first` on.
+    fn score(
+        &self,
+        runtime: &Runtime,
+        first: usize,
+        sums: &mut [f64],
+        scratch: &mut Scratch,
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        let actions = first..first + sums.len();
+        dispatch::<f64, _>(runtime.level, Task { problem: self, actions, sums, scratch, ticker })
+    }
+}
+
+struct Task<'a, 'b> {
+    problem: &'a Problem,
+    actions: Range<usize>,
+    sums: &'a mut [f64],
+    scratch: &'a mut Scratch,
+    ticker: &'a mut Ticker<'b>,
+}
+
+/// The kernels are loops over arrays of integers, which the compiler vectorises for `V`'s level.
+impl WithVector<f64> for Task<'_, '_> {
+    type Output = Result<()>;
+
+    fn run<V: Vector<Float = f64>>(self) -> Result<()> {
+        let Self { problem: Problem { roles, scorer }, actions, sums, scratch, ticker } = self;
+        match scorer {
+            Scorer::Exact => {
+                for (sum, &output) in sums.iter_mut().zip(&roles.actions[actions]) {
+                    *sum = roles.weight_of_others(output);
+                }
+                Ok(())
+            }
+            Scorer::Edit(edit) => {
+                edit.score::<V>(&roles.actions[actions], sums, &mut scratch.edit, ticker)
+            }
+            Scorer::Chrf(chrf) => chrf.score::<V>(roles, actions, sums, &mut scratch.chrf, ticker),
+        }
+    }
+}
