@@ -1,6 +1,6 @@
 """Turn a model's probabilities into the decision of least expected loss."""
 
-from . import candidates, chain, constraints, estimate, losses, reference
+from . import candidates, chain, constraints, estimate, evaluate, losses, reference
 from ._core import __version__
 from ._cross_check import cross_check
 from ._errors import InfeasibleError, InputError
@@ -22,6 +22,7 @@ __all__ = [
     "cross_check",
     "decode",
     "estimate",
+    "evaluate",
     "get_num_threads",
     "losses",
     "marginalize",

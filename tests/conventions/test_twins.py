@@ -10,7 +10,7 @@ from minrisk._cross_check import _CHECKS
 
 SHARED = {"constraints", "estimate", "losses", "reference", "Best", "Decision", "__version__"}
 SHARED |= {"InfeasibleError", "InputError", "build_info", "cross_check"}
-SHARED |= {"get_num_threads", "set_num_threads"}
+SHARED |= {"evaluate", "get_num_threads", "set_num_threads"}
 
 
 def pairs(fast, reference, prefix=""):

@@ -32,3 +32,16 @@ def test_a_bad_value(kind, value):
 def test_weights_are_refused():
     with refused("kind"):
         from_binary([0.5], kind="weights")
+
+
+def test_a_list_of_sequences_gives_a_list():
+    expected = [np.array([[0.75, 0.25], [0, 1]]), np.empty((0, 2)), np.array([[0.5, 0.5]])]
+    assert_identical(from_binary([[0.25, 1], [], [0.5]]), expected)
+    with refused("positive", (2, 0)):
+        from_binary([[0.25, 1], [], [1.5]])
+
+
+def test_a_frame_of_one_column_gives_one_of_two(frame):
+    probs = from_binary(frame([[0.25], [1.0]], ["score"]))
+    assert [int(name) for name in probs.columns] == [0, 1]
+    assert probs.to_numpy().tolist() == [[0.75, 0.25], [0, 1]]

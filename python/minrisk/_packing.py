@@ -1,0 +1,166 @@
+"""Arrays, data frames and lists of sequences as one array for numpy to work on, and back."""
+
+from __future__ import annotations
+
+import sys
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._arrays import Array, as_array, check_leading_axes, require
+from ._errors import InputError
+from ._labels import column_names, is_frame, order_by_name
+from .chain._sequences import _is_list_of
+
+Convert = Callable[[Any, str], Array]
+
+
+class Layout(NamedTuple):
+    """How the positions of a packed array came in."""
+
+    source: Any
+    argument: str
+    shape: tuple[int, ...]
+    """The positions' axes; for a list of sequences, its total length."""
+    bounds: list[int] | None = None
+    """For a list, where each sequence starts, and where the last one stops."""
+
+    def split(self, packed: Array) -> Any:
+        """An array, or one for each sequence of a list."""
+        if self.bounds is None:
+            return packed
+        return [packed[start:stop] for start, stop in pairwise(self.bounds)]
+
+    def restore(self, packed: Array, columns: Sequence[Any] | None = None) -> Any:
+        """`split`, with frames for frames. They keep their columns unless `columns` is given."""
+        if self.bounds is None:
+            return _framed(packed, self.source, columns)
+        pairs = zip(self.split(packed), self.source, strict=True)
+        return [_framed(piece, source, columns) for piece, source in pairs]
+
+    @contextmanager
+    def locating(self, *arguments: str) -> Iterator[None]:
+        """Turn the packed index in an error about `arguments` into a sequence and a position."""
+        try:
+            yield
+        except InputError as error:
+            if self.bounds is None or error.argument not in arguments or not error.index:
+                raise
+            row: Any = error.index[0]
+            sequence = bisect_right(self.bounds, row) - 1
+            index = (sequence, row - self.bounds[sequence], *error.index[1:])
+            raise InputError.about(error.argument, error.problem, index) from None
+
+    def read(self, value: Any, argument: str, convert: Convert, ndim: int = 0) -> Array:
+        """Another argument, with an entry of `ndim` axes for each position, packed alike."""
+        if self.bounds is not None:
+            return self._read_sequences(value, argument, convert, ndim)
+        array = self._in_own_column_order(value, argument, convert)
+        if array.shape[: array.ndim - ndim] != self.shape:
+            raise InputError.about(
+                argument,
+                f"has shape {array.shape}; pass {self.shape}, with an entry for each position of "
+                f"{self.argument}",
+            )
+        return array
+
+    def read_mask(self, mask: object) -> Array:
+        """True at the real positions."""
+        if mask is None:
+            return np.broadcast_to(True, self.shape)
+        if self.bounds is None:
+            array = self._in_own_column_order(mask, "mask", as_array)
+            if array.ndim and array.shape[-1:] == self.shape[-1:]:
+                check_leading_axes(array.shape[:-1], self.shape[:-1], "mask")
+                array = np.broadcast_to(array, self.shape)
+            mask = array
+        array = self.read(mask, "mask", as_array)
+        real = np.asarray(array == 1)
+        remedy = "use 1 for a real position and 0 for padding"
+        with self.locating("mask"):
+            require(real | (array == 0), array, "mask", remedy)
+        return real
+
+    def _in_own_column_order(self, value: Any, argument: str, convert: Convert) -> Array:
+        array = convert(value, argument)
+        if len(self.shape) == 2 and is_frame(value) and is_frame(self.source):
+            have, want = column_names(value) or (), column_names(self.source) or ()
+            return array[:, order_by_name(have, want, argument, self.argument)]
+        return array
+
+    def _read_sequences(self, value: Any, argument: str, convert: Convert, ndim: int) -> Array:
+        items = (
+            value if isinstance(value, list | tuple) else np.atleast_1d(convert(value, argument))
+        )
+        if len(items) != len(self.source):
+            raise InputError.about(
+                argument,
+                f"has {len(items)} items; pass one for each of the {len(self.source)} sequences "
+                f"of {self.argument}",
+            )
+        pieces = [convert(item, argument) for item in items]
+        for index, (piece, own) in enumerate(zip(pieces, self.source, strict=True)):
+            if piece.shape[:1] != (len(own),):
+                raise InputError.about(
+                    argument,
+                    f"has shape {piece.shape}; give it the {len(own)} positions that this "
+                    f"sequence has in {self.argument}",
+                    [index],
+                )
+        return _joined(pieces, argument, ndim)
+
+
+def pack(value: Any, argument: str, convert: Convert, ndim: int = 0) -> tuple[Array, Layout]:
+    """`value`, which has an entry of `ndim` axes at each position, as one array."""
+    if not is_sequence_list(value, ndim):
+        array = convert(value, argument)
+        # A column of lists, as pandas and Polars give it.
+        if array.dtype.kind == "O" and array.ndim == 1 and _is_list_of(list(array[:1]), ndim + 1):
+            value = list(array)
+        else:
+            return array, Layout(value, argument, array.shape[: max(array.ndim - ndim, 0)])
+    pieces = [convert(item, argument) for item in value]
+    packed = _joined(pieces, argument, ndim)
+    return packed, Layout(value, argument, (len(packed),), [0, *accumulate(map(len, pieces))])
+
+
+def is_sequence_list(value: Any, ndim: int) -> bool:
+    """Whether `value` is a list of sequences. Nested lists of one length are an array."""
+    return _is_list_of(value, ndim + 1) and not all(
+        isinstance(item, list | tuple) and len(item) == len(value[0]) for item in value
+    )
+
+
+def is_series(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.Series)
+
+
+def _joined(pieces: list[Array], argument: str, ndim: int) -> Array:
+    entry = next((piece.shape[1:] for piece in pieces if piece.ndim == ndim + 1), (0,) * ndim)
+    for index, piece in enumerate(pieces):
+        if piece.shape != (0,) and (piece.ndim == 0 or piece.shape[1:] != entry):
+            wanted = ", ".join(map(str, ("T", *entry)))
+            raise InputError.about(
+                argument, f"has shape {piece.shape}; each sequence must be ({wanted})", [index]
+            )
+    # An empty list is float64 to numpy, and numbers joined to text would become text.
+    filled = [piece for piece in pieces if len(piece)]
+    if not filled:
+        return np.empty((0, *entry), pieces[0].dtype if pieces else None)
+    is_mixed = len({piece.dtype.kind for piece in filled}) > 1
+    return np.concatenate(filled, dtype=object if is_mixed else None)
+
+
+def _framed(array: Array, source: Any, columns: Sequence[Any] | None) -> Any:
+    if array.ndim != 2 or not is_frame(source):
+        return array
+    names = source.columns if columns is None else list(columns)
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and isinstance(source, pandas.DataFrame):
+        return pandas.DataFrame(array, index=source.index, columns=names)
+    return sys.modules["polars"].DataFrame(array, schema=list(map(str, names)), orient="row")

@@ -1,0 +1,17 @@
+"""From counts, likelihoods and a model's output to a posterior that can be trusted."""
+
+from ._bayes import from_binary, from_likelihoods, shift_prior
+from ._calibrate import Calibrator, calibrate
+from ._counts import chain_from_counts, from_counts
+from ._merge import merge_labels
+
+__all__ = [
+    "Calibrator",
+    "calibrate",
+    "chain_from_counts",
+    "from_binary",
+    "from_counts",
+    "from_likelihoods",
+    "merge_labels",
+    "shift_prior",
+]

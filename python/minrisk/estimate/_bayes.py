@@ -1,0 +1,154 @@
+"""Posteriors from log-odds, from likelihoods, and from a posterior under another prior."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, as_floats, require
+from .._errors import InputError
+from .._labels import is_frame
+from .._packing import pack
+from ._mixture import likeliest_prior
+from ._table import (
+    Table,
+    below_top,
+    check_distribution,
+    has_no_sequences,
+    log_scores,
+    read_table,
+    softmax,
+)
+
+
+def from_binary(positive: object, *, kind: str = "probs") -> Any:
+    """Two-class probabilities from those of class 1 alone.
+
+    Parameters
+    ----------
+    positive : array-like, or a list of sequences
+        P(class 1), or its log-odds. Every axis is a batch axis, so take ``x[:, 0]`` of a
+        model's single output column. A data frame of one column gives one of two, 0 and 1.
+    kind : {"probs", "logits"}
+        Which of the two `positive` holds. Log-odds of -inf mean impossible.
+
+    Returns
+    -------
+    ndarray of shape (..., 2)
+
+    Examples
+    --------
+    >>> mr.estimate.from_binary([0.25, 1.0])
+    array([[0.75, 0.25],
+           [0.  , 1.  ]])
+    """
+    if not isinstance(kind, str) or kind not in ("probs", "logits"):
+        raise InputError.about("kind", f"is {kind!r}; use 'probs', or 'logits' for log-odds")
+    values, layout = pack(positive, "positive", as_floats)
+    with layout.locating("positive"):
+        both = _both_classes(values, kind)
+    is_one_column = is_frame(positive) and values.shape[1] == 1
+    return layout.restore(both[:, 0] if is_one_column else both, (0, 1))
+
+
+def from_likelihoods(log_likelihoods: object, prior: object) -> Any:
+    """Bayes' rule: the posterior from each class's log-likelihood and a prior.
+
+    Parameters
+    ----------
+    log_likelihoods : array-like, data frame, or a list of sequences
+        log p(x | class) along the last axis; -inf where a class cannot produce x.
+    prior : array-like, series or mapping
+        The classes' probabilities, for all rows or for each. Names are matched to the columns.
+
+    Returns
+    -------
+    Probabilities, in the form of `log_likelihoods`.
+
+    Examples
+    --------
+    >>> mr.estimate.from_likelihoods(np.log([0.05, 0.95]), prior=[0.99, 0.01]).round(3)
+    array([0.839, 0.161])
+    """
+    if has_no_sequences(log_likelihoods):
+        return []
+    table = read_table(log_likelihoods, "log_likelihoods", "weights")
+    table.check("logits")
+    return _posterior(table, log_scores(table.values, "logits"), _prior(table, prior, "prior"))
+
+
+def shift_prior(probs: object, old: object, new: object = None) -> Any:
+    """A classifier's probabilities, for data in which the classes are more or less common.
+
+    This assumes that only the classes' shares have changed, not what each class looks like.
+
+    Parameters
+    ----------
+    probs : array-like, data frame, or a list of sequences
+        Calibrated probabilities along the last axis. A zero stays zero.
+    old : array-like, series or mapping
+        The classes' shares in the training data. Names are matched to the columns.
+    new : array-like, series or mapping, optional
+        Their shares now. By default they are estimated from all rows of `probs` by EM, which
+        takes a large batch with no padding; the result's mean is that estimate. Equal shares
+        give numbers in proportion to the likelihoods, as a chain with counted transitions needs.
+
+    Returns
+    -------
+    Probabilities, in the form of `probs`.
+
+    Warns
+    -----
+    UserWarning
+        If EM does not converge.
+
+    Examples
+    --------
+    >>> mr.estimate.shift_prior([0.1, 0.9], old=[0.5, 0.5], new=[0.99, 0.01]).round(3)
+    array([0.917, 0.083])
+    """
+    if has_no_sequences(probs):
+        return []
+    table = read_table(probs, "probs", "probs")
+    table.check("probs", "pass probabilities (from_likelihoods takes logarithms)")
+    before = _prior(table, old, "old")
+    with table.layout.locating("probs"):
+        remedy = "old gives this class probability 0, so pass the shares that the model learnt from"
+        require((before > 0) | (table.values == 0), table.values, "probs", remedy)
+    ratios = log_scores(table.values, "probs") - np.log(np.where(before > 0, before, 1))
+    if new is not None:
+        return _posterior(table, ratios, _prior(table, new, "new"))
+    return _posterior(table, ratios, likeliest_prior(softmax(ratios).reshape(-1, table.classes)))
+
+
+def _both_classes(values: Array, kind: str) -> Array:
+    if kind == "probs":
+        remedy = "a probability lies in [0, 1]; for log-odds, pass kind='logits'"
+        require((values >= 0) & (values <= 1), values, "positive", remedy)
+        return np.stack([1 - values, values], axis=-1)
+    require(values < np.inf, values, "positive", "log-odds must be finite or -inf")
+    # Each side is computed by itself, since 1 - p would lose a small probability.
+    with np.errstate(under="ignore"):
+        both: Array = np.exp(-np.logaddexp(0, np.stack([values, -values], axis=-1)))
+    return both
+
+
+def _prior(table: Table, prior: object, argument: str) -> Array:
+    shares = table.per_class(prior, argument)
+    remedy = "pass probabilities (from_counts makes them from counts)"
+    check_distribution(shares, "probs", argument, remedy)
+    return shares
+
+
+def _posterior(table: Table, log_likelihoods: Array, prior: Array) -> Any:
+    possible = np.where(prior > 0, log_likelihoods, -np.inf)
+    contradicted = np.isneginf(possible).all(axis=-1)
+    if contradicted.any():
+        with table.layout.locating(table.layout.argument):
+            raise InputError.about(
+                table.layout.argument,
+                "allows only classes that the prior rules out; give one of them some probability",
+                np.argwhere(contradicted)[0],
+            )
+    return table.restore(softmax(below_top(possible) + log_scores(prior, "probs")))

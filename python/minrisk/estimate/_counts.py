@@ -1,0 +1,151 @@
+"""Probabilities from counts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, as_floats, require
+from .._errors import InputError
+from .._labels import Labels, read_labels
+from .._observed import as_labels, check_by, to_indices
+from .._packing import Layout, pack
+from ._table import Table, read_table
+
+
+def from_counts(counts: object, *, method: str = "mle", concentration: object = 1.0) -> Any:
+    """Estimate probabilities from counts.
+
+    Parameters
+    ----------
+    counts : array-like, series, data frame, or a list of sequences
+        Non-negative counts, with the classes along the last axis.
+    method : {"mle", "map", "mean"}
+        "mle" gives the relative frequencies, so a class that was never seen is impossible.
+        "mean" and "map" give the mean and the mode under a Dirichlet prior: they first add
+        `concentration`, or ``concentration - 1``, to each count.
+    concentration : float, array-like or mapping
+        The prior's positive parameter: one, or one for each class. "mle" does not use it.
+
+    Returns
+    -------
+    Probabilities, in the form of `counts`.
+
+    Examples
+    --------
+    >>> mr.estimate.from_counts([3, 1, 0])
+    array([0.75, 0.25, 0.  ])
+    >>> mr.estimate.from_counts([3, 1, 0], method="mean", concentration=2)
+    array([0.5, 0.3, 0.2])
+    """
+    table = read_table(counts, "counts", "weights")
+    values = table.values
+    extra = _pseudocounts(table, method, concentration)
+    with table.layout.locating("counts"):
+        require(np.isfinite(values) & (values >= 0), values, "counts", "use finite counts from 0")
+        return table.restore(_estimate(values, extra, method))
+
+
+def chain_from_counts(
+    sequences: object,
+    labels: Labels,
+    *,
+    method: str = "mle",
+    concentration: object = 1.0,
+    by: str | None = None,
+) -> tuple[Array, Array]:
+    """Estimate a chain's start and transition probabilities from labelled sequences.
+
+    These hold the class prior. A classifier's probabilities hold it too, so divide it out of
+    them with `shift_prior` before you use them as emissions.
+
+    Parameters
+    ----------
+    sequences : list of sequences, or array-like of shape (T,) or (B, T)
+        Labels, by index or by name, with no padding.
+    labels : int, list or mapping
+        The number of labels, or their names. The results are in this order.
+    method, concentration
+        As for `from_counts`. Under "mle", a start or a step that was never seen is forbidden.
+    by : {"index", "name"}, optional
+        What integers in `sequences` are. Needed if the names are integers other than 0..K-1.
+
+    Returns
+    -------
+    start : ndarray of shape (K,)
+    transitions : ndarray of shape (K, K), indexed ``[from, to]``
+
+    Examples
+    --------
+    >>> days = [["dry", "dry", "wet", "wet"], ["dry", "wet"]]
+    >>> start, transitions = mr.estimate.chain_from_counts(days, ["dry", "wet"], method="mean")
+    >>> start.tolist(), transitions.round(2).tolist()
+    ([0.75, 0.25], [[0.4, 0.6], [0.33, 0.67]])
+    """
+    count, names = read_labels(labels)
+    check_by(by)
+    if isinstance(sequences, Iterator):
+        sequences = list(sequences)
+    values, layout = pack(sequences, "sequences", as_labels)
+    if values.ndim not in (1, 2):
+        raise InputError.about(
+            "sequences", f"has shape {values.shape}; pass a list of sequences of labels"
+        )
+    with layout.locating("sequences"):
+        path = to_indices(values, layout.read_mask(None), count, names, "sequences", by).ravel()
+    is_first = np.zeros(len(path) + 1, bool)
+    is_first[layout.bounds or slice(None, None, values.shape[-1] or 1)] = True
+    # Row `count` stands for the start of a sequence.
+    previous = np.where(is_first[:-1], count, np.roll(path, 1))
+    counts = np.bincount(previous * count + path, minlength=(count + 1) * count).reshape(-1, count)
+    extra = _pseudocounts(Table(counts, Layout(None, "labels", ()), names), method, concentration)
+    try:
+        probs = _estimate(counts, extra, method)
+    except InputError as error:
+        row, *column = ([*(names or range(count)), None][index] for index in error.index)
+        subject = "starts" if error.index[0] == count else f"steps from {row!r}"
+        subject += "".join(f" into {label!r}" for label in column)
+        remedy = error.problem.partition(", so ")[2]
+        raise InputError.about("sequences", f"has no {subject}, so {remedy}") from None
+    return probs[count], probs[:count]
+
+
+def _pseudocounts(table: Table, method: object, concentration: Any) -> Array:
+    """What `method` adds to the counts."""
+    if not isinstance(method, str) or method not in ("mle", "map", "mean"):
+        raise InputError.about("method", f"is {method!r}; use 'mle', 'map' or 'mean'")
+    if hasattr(concentration, "keys") or as_floats(concentration, "concentration").ndim:
+        alpha = table.per_class(concentration, "concentration")
+    else:
+        alpha = as_floats(concentration, "concentration").astype(np.float64)
+    require(np.isfinite(alpha) & (alpha > 0), alpha, "concentration", "use a finite number above 0")
+    return np.asarray({"mle": 0.0, "map": alpha - 1, "mean": alpha}[method])
+
+
+def _estimate(counts: Array, extra: Array, method: str) -> Array:
+    with np.errstate(over="ignore"):
+        totals = np.add(counts, extra, dtype=np.float64)
+    require(totals < np.inf, counts, "counts", "it overflows with the concentration; scale both")
+    if (totals < 0).any():
+        place = tuple(np.argwhere(totals < 0)[0])
+        raise InputError.about(
+            "counts",
+            f"is {counts[place]}, which with the concentration is under 1, so the MAP estimate is "
+            "undefined; use a concentration of at least 1, or method='mean'",
+            place,
+        )
+    top = totals.max(axis=-1, keepdims=True)
+    if not top.all():
+        held = "is all zero" if method == "mle" else "adds nothing to a flat prior"
+        raise InputError.about(
+            "counts",
+            f"{held}, so the {method.upper()} estimate is undefined; use method='mean'",
+            np.argwhere(top == 0)[0, :-1],
+        )
+    with np.errstate(under="ignore"):
+        # A power of two keeps the sum from overflowing, and rounds nothing.
+        probs: Array = np.ldexp(totals, -np.frexp(top)[1])
+        probs /= probs.sum(axis=-1, keepdims=True)
+    return probs

@@ -1,0 +1,118 @@
+"""Reads truths, actions and a loss, and matches their shapes and names."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, as_floats, check_leading_axes, require
+from .._errors import InputError
+from .._labels import Names, is_frame
+from .._loss import Block, Loss
+from .._loss_intake import as_loss, check_table
+from .._observed import as_labels, check_by, is_missing, to_indices
+from .._packing import is_sequence_list, pack
+from .._results import Best, Decision
+from ..losses import zero_one
+from ._entries import entries
+
+
+class Outcomes:
+    """The truths, and the loss that judges `actions`: ``{argument's name: its value}``."""
+
+    def __init__(
+        self,
+        truth: object,
+        actions: Mapping[str, object],
+        loss: object,
+        mask: object,
+        by: str | None,
+    ) -> None:
+        check_by(by)
+        values, self.layout = pack(truth, "truth", as_labels)
+        self.real = self.layout.read_mask(mask)
+        self._actions, self._by = actions, by
+        if isinstance(loss, str) and loss in ("exact", "hamming"):
+            self.loss = self._zero_one(values)
+        else:
+            self.loss = self._read_loss(loss)
+        self.truth = self._indices(values, self.loss._size[1], self.loss._label_names, "truth")
+
+    def costs(self, argument: str) -> Array:
+        """The cost at each position of the actions called `argument`."""
+        return self.costs_of(self._read_action(argument))
+
+    def costs_of(self, action: Array) -> Array:
+        with np.errstate(all="ignore"):
+            costs = entries(self.loss, *map(np.atleast_1d, (action, self.truth, self.real)))
+        costs = costs.reshape(self.layout.shape)
+        with self.layout.locating("loss"):
+            require(np.isfinite(costs), costs, "loss", "the cost at that position must be finite")
+        return costs
+
+    def _indices(self, values: Array, count: int, names: Names | None, argument: str) -> Array:
+        with self.layout.locating(argument):
+            return to_indices(values, self.real, count, names, argument, self._by)
+
+    def _read_action(self, argument: str) -> Array:
+        action, count, names = self._actions[argument], self.loss._size[0], self.loss._action_names
+        if not isinstance(action, Decision | Best):
+            values = self.layout.read(action, argument, as_labels)
+            return self._indices(values, count, names, argument)
+        # A result knows what its indices mean, whatever `by` says of the truths.
+        own, by = action._names, "index"
+        values = self.layout.read(action.action, argument, as_labels)
+        if own and own != names and (names or set(own) == set(range(count))):
+            values, by = (
+                np.fromiter((*own, -1), object)[values.ravel()].reshape(values.shape),
+                "name",
+            )
+        with self.layout.locating(argument):
+            return to_indices(values, self.real, count, names, argument, by)
+
+    def _read_loss(self, loss: object) -> Loss:
+        if isinstance(loss, Loss | str) or loss is None or callable(loss) or is_frame(loss):
+            fitted = as_loss(loss)
+        else:
+            # A table for each position is read in place, and may hold anything at padding.
+            if self.layout.bounds is not None and is_sequence_list(loss, 2):
+                table = self.layout.read(loss, "loss", as_floats, ndim=2)
+            else:
+                table = as_floats(loss, "loss")
+            check_table(table, "loss")
+            fitted = as_loss(table) if table.ndim == 2 else Loss((Block("dense", table),))
+        check_leading_axes(fitted.shape[:-2], self.layout.shape, "loss")
+        return fitted
+
+    def _zero_one(self, truth: Array) -> Loss:
+        """Exact-match loss, over a result's names or else the labels that occur."""
+        columns = {"truth": truth}
+        for argument, action in self._actions.items():
+            if isinstance(action, Decision | Best) and action._names:
+                return zero_one(action._names)
+            given = action.action if isinstance(action, Decision | Best) else action
+            columns[argument] = self.layout.read(given, argument, as_labels)
+        found = {argument: _distinct(values[self.real]) for argument, values in columns.items()}
+        has_numbers = {a: any(isinstance(x, Real) for x in own) for a, own in found.items() if own}
+        for argument, own in has_numbers.items():
+            if own != has_numbers.get("truth", own):
+                raise InputError.about(
+                    argument,
+                    "and truth mix indices with names, which this loss cannot match; pass both in "
+                    "one way, or use losses.zero_one(labels)",
+                )
+        labels = list(dict.fromkeys(label for own in found.values() for label in own))
+        if self._by != "name":
+            labels = [label for label in labels if not (isinstance(label, Real) and label < 0)]
+        self._by = "name"
+        self._actions = {argument: columns[argument] for argument in self._actions}
+        return zero_one(labels or 1)
+
+
+def _distinct(values: Array) -> list[Any]:
+    items = values.tolist() if values.dtype.kind == "O" else np.unique(values).tolist()
+    hashable = (item for item in items if isinstance(item, Hashable))
+    return [item for item in dict.fromkeys(hashable) if not is_missing(item)]
