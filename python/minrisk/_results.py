@@ -27,7 +27,10 @@ class _Result:
 
     @property
     def action(self) -> Any:
-        """The chosen indices, as int64 in the input's layout; -1 where there is none."""
+        """The chosen indices, as int64 in the input's layout; -1 where there is none.
+
+        A set is a boolean for each label.
+        """
         return self._action
 
     @property
@@ -36,7 +39,7 @@ class _Result:
         return np.isfinite(self._value)
 
     def names(self, labels: Labels | None = None) -> Any:
-        """The actions by name, as nested lists; None for -1.
+        """The actions by name, as nested lists; None for -1. A set is a list of its members.
 
         Parameters
         ----------
@@ -46,6 +49,8 @@ class _Result:
             names is refused, since it would relabel every decision.
         """
         names = self._names if labels is None else self._checked_names(labels)
+        if getattr(self._action, "dtype", None) == np.bool_:
+            return _members(np.asarray(self._action), names)
         if names is None:
             return _nested(self._action, lambda action: np.where(action < 0, None, action))
         table = np.fromiter((*names, None), dtype=object)
@@ -109,6 +114,12 @@ class Best(_Result):
     def score(self) -> Any:
         """The unnormalised log score of each output; -inf where none is feasible."""
         return self._value
+
+
+def _members(sets: Any, names: Names | None) -> list[Any]:
+    if sets.ndim > 1:
+        return [_members(item, names) for item in sets]
+    return [index if names is None else names[index] for index in sets.nonzero()[0].tolist()]
 
 
 def _nested(action: Any, look_up: Any) -> Any:
