@@ -12,11 +12,11 @@ use crate::runtime::{call, python_error};
 
 type Blocks<'py> = Vec<PyBlock<'py, Numpy<'py>>>;
 
-fn batch_shape<'a>(array: &'a Numpy) -> &'a [usize] {
+pub fn batch_shape<'a>(array: &'a Numpy) -> &'a [usize] {
     &array.shape()[..array.ndim().saturating_sub(1)]
 }
 
-fn posterior<'a>(probs: &'a Numpy, kind: &str) -> PyResult<Posterior<'a>> {
+pub fn posterior<'a>(probs: &'a Numpy, kind: &str) -> PyResult<Posterior<'a>> {
     let shape = batch_shape(probs).to_vec();
     Ok(Posterior {
         rows: arrays::rows("probs", probs, 1, &shape)?,
@@ -25,7 +25,7 @@ fn posterior<'a>(probs: &'a Numpy, kind: &str) -> PyResult<Posterior<'a>> {
     })
 }
 
-fn allowed_rows<'a>(allowed: &'a Option<Numpy>, shape: &[usize]) -> PyResult<Option<Rows<'a>>> {
+pub fn allowed_rows<'a>(allowed: &'a Option<Numpy>, shape: &[usize]) -> PyResult<Option<Rows<'a>>> {
     allowed.as_ref().map(|allowed| arrays::rows("allowed", allowed, 1, shape)).transpose()
 }
 
