@@ -1,6 +1,6 @@
 """Turn a model's probabilities into the decision of least expected loss."""
 
-from . import candidates, chain, constraints, estimate, evaluate, losses, reference
+from . import candidates, chain, constraints, estimate, evaluate, losses, reference, sets
 from ._core import __version__
 from ._cross_check import cross_check
 from ._errors import InfeasibleError, InputError
@@ -30,6 +30,7 @@ __all__ = [
     "reference",
     "risk",
     "set_num_threads",
+    "sets",
 ]
 
 _configure_from_environment()

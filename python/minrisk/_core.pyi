@@ -7,6 +7,7 @@ from .candidates._scoring import Numbered
 from .chain._decode import Costs
 from .chain._model import Model
 from .chain._sequences import Pieces
+from .sets._intake import CoreLoss, Feasible
 
 __version__: str
 
@@ -74,3 +75,14 @@ def chain_decode(
     mark: bool,
 ) -> tuple[Array, Any]: ...
 def chain_risk(model: Model, costs: Costs, actions: Pieces) -> Any: ...
+
+# Sets
+
+def sets_decode(
+    probs: Array, kind: str, loss: CoreLoss, feasible: Feasible
+) -> tuple[Array, Any]: ...
+def sets_risk(probs: Array, kind: str, actions: Array, loss: CoreLoss) -> Any: ...
+def sets_decode_samples(
+    samples: Array, weights: Array | None, loss: CoreLoss, feasible: Feasible
+) -> tuple[Array, Any]: ...
+def sets_shortlist(probs: Array, kind: str, size_cost: Array) -> tuple[Array, Any]: ...

@@ -11,6 +11,7 @@ from minrisk._cross_check import _CHECKS
 SHARED = {"constraints", "estimate", "losses", "reference", "Best", "Decision", "__version__"}
 SHARED |= {"InfeasibleError", "InputError", "build_info", "cross_check"}
 SHARED |= {"evaluate", "get_num_threads", "set_num_threads"}
+SHARED |= {"FBeta", "Hamming", "Jaccard"}
 
 
 def pairs(fast, reference, prefix=""):

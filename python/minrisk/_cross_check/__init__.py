@@ -14,13 +14,14 @@ import numpy as np
 from .. import reference
 from .._arrays import as_count
 from .._errors import InfeasibleError, InputError
-from . import _candidates, _chain, _flat
+from . import _candidates, _chain, _flat, _sets
 from ._report import Comparison, Difference, Report
 
 _CHECKS: dict[str, Callable[..., Comparison]] = {
     **_flat.CHECKS,
     **_chain.CHECKS,
     **_candidates.CHECKS,
+    **_sets.CHECKS,
 }
 """By public path. Each takes the call's result, and then its arguments by name."""
 

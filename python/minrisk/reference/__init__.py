@@ -5,7 +5,7 @@ checks of shapes and names, but no arithmetic and no unpacking of layouts. Expec
 thousands of times slower; `minrisk.cross_check` runs them on a sample.
 """
 
-from . import candidates, chain
+from . import candidates, chain, sets
 from ._flat import decode, marginalize, masked_argmin, risk
 
-__all__ = ["candidates", "chain", "decode", "marginalize", "masked_argmin", "risk"]
+__all__ = ["candidates", "chain", "decode", "marginalize", "masked_argmin", "risk", "sets"]

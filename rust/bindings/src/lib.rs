@@ -9,6 +9,7 @@ mod chain_model;
 mod flat;
 mod loss;
 mod runtime;
+mod sets;
 
 use pyo3::prelude::*;
 
@@ -20,5 +21,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     candidates::register(module)?;
     chain::register(module)?;
     flat::register(module)?;
+    sets::register(module)?;
     runtime::register(module)
 }

@@ -11,6 +11,7 @@ pub mod loss;
 pub mod parallel;
 pub mod rows;
 pub mod runtime;
+pub mod sets;
 mod simd;
 mod tile;
 

@@ -1,0 +1,182 @@
+"""The shapes and names of the arguments, checked and put as the core takes them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._arrays import (
+    Array,
+    as_array,
+    as_booleans,
+    as_count,
+    as_integers,
+    check_classes,
+    check_leading_axes,
+    for_core,
+    marks_infeasible,
+    require,
+)
+from .._errors import InputError
+from .._labels import Names, check_same_order, column_names, order_by_name, show
+from ._losses import FBeta, Hamming, Jaccard
+
+CoreLoss = tuple[tuple[Array, ...] | None, float | None, float]
+"""Hamming's two costs; or else beta, which Jaccard lacks, and `empty`."""
+Feasible = tuple[Array | None, Array, Array, bool]
+"""`allowed`, `min_size`, `max_size`, and whether to mark an infeasible row."""
+
+
+class Input(NamedTuple):
+    """Probabilities or samples, against which the other arguments are checked."""
+
+    values: Array
+    argument: str
+    batch: tuple[int, ...]
+    labels: int
+    names: Names | None
+
+    def loss(self, loss: object) -> CoreLoss:
+        if isinstance(loss, Hamming):
+            return tuple(self._costs(key, *costs) for key, costs in loss._costs.items()), None, 0.0
+        if isinstance(loss, FBeta | Jaccard):
+            return None, loss.beta if isinstance(loss, FBeta) else None, loss.empty
+        raise InputError.about(
+            "loss", f"is {loss!r}; pass minrisk.sets.Hamming(), FBeta() or Jaccard()"
+        )
+
+    def feasible(
+        self, min_size: object, max_size: object, allowed: object, on_infeasible: object
+    ) -> Feasible:
+        least = self._size(min_size, "min_size")
+        most = self._size(self.labels if max_size is None else max_size, "max_size")
+        # Two plain numbers in order are the usual case, and numpy is slow to compare them.
+        if least.ndim or most.ndim or int(least) > min(int(most), self.labels):
+            given = as_array(min_size, "min_size")
+            remedy = f"it cannot be above the number of labels, {self.labels}"
+            require(least <= self.labels, given, "min_size", remedy)
+            fits = least <= most
+            shared = tuple(a for a in range(fits.ndim) if not least.ndim or least.shape[a] == 1)
+            fits = fits.all(shared, keepdims=True).reshape(least.shape)
+            require(fits, given, "min_size", "it cannot be above max_size")
+        mask = None if allowed is None else self.booleans(allowed, "allowed")
+        return mask, least, most, marks_infeasible(on_infeasible)
+
+    def booleans(self, value: object, argument: str) -> Array:
+        """A set of labels for every row, or one for each."""
+        check_same_order(column_names(value), self.names, argument, "the labels")
+        array = as_booleans(value, argument)
+        self._check_per_label(array, argument)
+        return array
+
+    def actions(self, value: object) -> Array:
+        array = as_array(value, "actions")
+        if array.dtype.kind != "b" and array.size:
+            raise InputError.about(
+                "actions",
+                f"has dtype {array.dtype}; pass a boolean for each label, True for a member (for "
+                "0s and 1s, use .astype(bool))",
+            )
+        return self.booleans(value, "actions")
+
+    def weights(self, value: object) -> Array | None:
+        if value is None:
+            return None
+        array, count = for_core(value, "weights"), self.values.shape[-2]
+        if array.shape[-1:] != (count,):
+            raise InputError.about(
+                "weights", f"has shape {array.shape}; pass one for each of the {count} samples"
+            )
+        check_leading_axes(array.shape[:-1], self.batch, "weights")
+        return array
+
+    def size_cost(self, value: object) -> Array:
+        array = for_core(value, "size_cost")
+        check_leading_axes(array.shape, self.batch, "size_cost")
+        return array
+
+    def _size(self, value: object, argument: str) -> Array:
+        """One size, or one per row. Any size beyond the labels means the same."""
+        if isinstance(value, int | float | str | None):
+            return np.array(min(as_count(value, argument), self.labels + 1), np.int64)
+        sizes = as_integers(value, argument)
+        check_leading_axes(sizes.shape, self.batch, argument)
+        require(sizes >= 0, sizes, argument, "pass an integer of at least 0")
+        return sizes
+
+    def _costs(self, argument: str, costs: Array, names: Names | None) -> Array:
+        if names is not None:
+            if self.names is None:
+                raise InputError.about(
+                    argument,
+                    f"has the names {show(names)}, but {self.argument} is a bare array, whose "
+                    f"column order is unknown; pass {self.argument} as a data frame, or the costs "
+                    "as an array in its order",
+                )
+            costs = costs[..., order_by_name(names, self.names, argument, self.argument)]
+        if costs.ndim == 0:
+            return costs[None]
+        if costs.ndim > 1 and costs.shape[-1] == 1:
+            check_leading_axes(costs.shape[:-1], self.batch, argument)
+        else:
+            self._check_per_label(costs, argument)
+        return costs
+
+    def _check_per_label(self, array: Array, argument: str) -> None:
+        if array.shape[-1:] != (self.labels,):
+            raise InputError.about(
+                argument,
+                f"has shape {array.shape}; give it one entry for each of the {self.labels} labels",
+            )
+        check_leading_axes(array.shape[:-1], self.batch, argument)
+
+
+def per_label(probs: object, kind: str) -> Input:
+    """A probability or log-odds for each label."""
+    if not isinstance(kind, str) or kind not in ("probs", "logits"):
+        raise InputError.about(
+            "kind",
+            f"is {kind!r}; each label needs a probability of its own, so use 'probs', or 'logits' "
+            "for log-odds",
+        )
+    return _input(for_core(probs, "probs"), "probs", 1, probs)
+
+
+def distribution(probs: object, kind: str) -> Input:
+    """A distribution over classes."""
+    given = _input(for_core(probs, "probs"), "probs", 1, probs)
+    check_classes(given.labels, kind, "probs")
+    return given
+
+
+def sampled(samples: object, loss: object) -> Input:
+    """Sampled sets, which may not be decoded under every loss."""
+    if isinstance(loss, Jaccard):
+        raise InputError.about(
+            "loss",
+            "is Jaccard, whose best set is intractable to find from samples; use FBeta, or pick "
+            "the best of a list of sets with minrisk.candidates.decode",
+        )
+    given = _input(_zeros_and_ones(as_array(samples, "samples")), "samples", 2, samples)
+    if given.values.shape[-2] == 0:
+        raise InputError.about("samples", f"has shape {given.values.shape}; pass at least one")
+    return given
+
+
+def _zeros_and_ones(array: Array) -> Array:
+    """Indicators are read in place, where `for_core` would widen them to float64."""
+    if array.dtype.kind == "b" or (array.dtype == np.int64 and array.flags.aligned):
+        return array
+    if array.dtype in (np.int8, np.uint8) and array.view(np.uint8).max(initial=0) <= 1:
+        return array.view(bool)
+    return for_core(array, "samples")
+
+
+def _input(values: Array, argument: str, inner: int, given: object) -> Input:
+    if values.ndim < inner or values.shape[-1] == 0:
+        needed = "(..., labels)" if inner == 1 else "(..., samples, labels)"
+        raise InputError.about(
+            argument, f"has shape {values.shape}; pass {needed}, with at least one label"
+        )
+    return Input(values, argument, values.shape[:-inner], values.shape[-1], column_names(given))

@@ -1,0 +1,83 @@
+//! A set of guesses at one true class.
+
+use super::{Doubles, Job, check_some_labels, finite, run, set_bits};
+use crate::error::{Error, Result, filled};
+use crate::flat::Posterior;
+use crate::kind::show;
+use crate::parallel::Ticker;
+use crate::rows::{RowIds, Rows};
+use crate::runtime::Runtime;
+use crate::simd::{Layout, flatten_mut, vectorized};
+
+/// Writes the classes whose probability is above the row's `size_cost`, and the risk: the chance
+/// that the truth is not among them, plus that cost for each.
+pub fn shortlist(
+    posterior: &Posterior,
+    size_cost: &Rows,
+    out: (&mut [u8], &mut [f64]),
+    runtime: &Runtime,
+) -> Result<()> {
+    run(&Shortlist { posterior, size_cost }, check_some_labels(&posterior.rows)?, out, runtime)
+}
+
+struct Shortlist<'a> {
+    posterior: &'a Posterior<'a>,
+    size_cost: &'a Rows<'a>,
+}
+
+impl Shortlist<'_> {
+    /// Fills `cells` with numbers in proportion to the row's probabilities, and returns their sum.
+    fn weights<V: Doubles>(&self, row: usize, cells: &mut [V]) -> Result<f64> {
+        let Posterior { rows, kind, .. } = self.posterior;
+        let values = flatten_mut(cells);
+        rows.read(&RowIds::Range(row..row + 1), values);
+        values[rows.width()..].fill(kind.impossible());
+        let (total, sound) = vectorized!(V, {
+            let weights = kind.to_weights::<V, true>(cells);
+            (weights.total.lanes()[0], Layout::<true>::all::<V>(weights.sound) == 1)
+        });
+        if !sound {
+            let checked = kind.check_distribution(&rows.to_vec(row)?);
+            checked.map_err(|fault| rows.error(row, fault.column, fault.problem))?;
+        }
+        Ok(total)
+    }
+
+    fn cost(&self, row: usize) -> Result<f64> {
+        let cost = self.size_cost.get(row, 0);
+        let fault = || -> Error {
+            let problem = format!("is {}; it must be finite, and at least 0", show(cost));
+            self.size_cost.error(row, None, problem)
+        };
+        if (0.0..f64::INFINITY).contains(&cost) { Ok(cost) } else { Err(fault()) }
+    }
+}
+
+impl Job for Shortlist<'_> {
+    fn worker<V: Doubles>(
+        &self,
+        _: bool,
+    ) -> Result<impl FnMut(usize, &mut [u8], &mut Ticker) -> Result<f64>> {
+        let rows = &self.posterior.rows;
+        let mut cells = filled(V::zero(), rows.width().div_ceil(V::LANES))?;
+        // A probability that equals the cost must not pass it by the rounding of the row's sum.
+        let tie = 1.0 + 2.0 * if rows.is_double() { f64::EPSILON } else { f32::EPSILON.into() };
+        Ok(move |row, members: &mut [u8], _: &mut Ticker| {
+            let (total, cost) = (self.weights(row, &mut cells)?, self.cost(row)?);
+            let (mut size, threshold) = (0usize, cost * total * tie);
+            let missed = vectorized!(V, {
+                let mut missed = V::zero();
+                for (cell, &weight) in cells.iter().enumerate() {
+                    let kept = V::splat(threshold).less(weight);
+                    missed = missed + V::select(kept, V::zero(), weight);
+                    for lane in set_bits(V::bitmask(kept)) {
+                        members[cell * V::LANES + lane] = 1;
+                        size += 1;
+                    }
+                }
+                missed.reduce_sum()
+            });
+            finite(missed / total + cost * size as f64)
+        })
+    }
+}
