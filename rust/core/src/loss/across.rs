@@ -116,7 +116,7 @@ impl<'a, V: Vector> TileLoss<'a, V> {
                 (Base::Structured(structured), None) => {
                     for (group, weights) in weights.chunks_exact(truths).enumerate() {
                         let risks = &mut product.risks[group * pitch..][..actions];
-                        structured.risks(weights, inverses[group], risks);
+                        structured.risks(weights, inverses[group], risks, &mut self.tables)?;
                     }
                     fill(own_bounds, structured.bound());
                 }

@@ -43,7 +43,7 @@ impl<'a, V: Vector> RowLoss<'a, V> {
                     })
                 }
                 Base::Structured(structured) => {
-                    structured.risks(&flatten(weights)[..truths], inverse, own);
+                    structured.risks(&flatten(weights)[..truths], inverse, own, &mut self.line)?;
                     V::Float::rounded(structured.bound())
                 }
             };

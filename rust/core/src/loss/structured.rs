@@ -1,6 +1,6 @@
 //! Losses whose risks take less work than their matrix has entries.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, grown};
 use crate::simd::math::SUM_RUN;
 use crate::simd::{Float, Vector, vectorized};
 
@@ -73,14 +73,22 @@ impl Structured {
     }
 
     /// The risks of one group of rows, whose probabilities are `weights` times `inverse`.
-    pub(super) fn risks<V: Vector>(&self, weights: &[V], inverse: V, risks: &mut [V]) {
+    pub(super) fn risks<V: Vector>(
+        &self,
+        weights: &[V],
+        inverse: V,
+        risks: &mut [V],
+        scratch: &mut Vec<V>,
+    ) -> Result<()> {
         vectorized!(V, {
             match &self.form {
                 Form::ZeroOne { weights: costs } => zero_one(costs, weights, inverse, risks),
                 Form::Indicators { outputs, positions, labels, .. } => {
-                    indicators(outputs, (*positions, *labels), weights, inverse, risks);
+                    let lost = grown(scratch, V::zero(), risks.len())?;
+                    indicators(outputs, (*positions, *labels), weights, inverse, risks, lost);
                 }
             }
+            Ok(())
         })
     }
 }
@@ -115,9 +123,10 @@ fn indicators<V: Vector>(
     weights: &[V],
     inverse: V,
     risks: &mut [V],
+    lost: &mut [V],
 ) {
     // Compensated sums, since very many outputs may share a label.
-    let mut lost = vec![V::zero(); risks.len()];
+    lost.fill(V::zero());
     risks.fill(V::zero());
     for (output, &weight) in outputs.chunks_exact(positions).zip(weights) {
         for (position, &label) in output.iter().enumerate() {
