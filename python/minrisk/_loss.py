@@ -10,6 +10,7 @@ from ._arrays import Array, as_finite, require
 from ._errors import InputError
 from ._labels import Names, check_same_order, column_names, is_frame, show
 from ._stored import check_format, load_array, store_array
+from ._taxonomy import leaves_and_inner_nodes, tree_distances
 
 _FORMAT = 1
 
@@ -17,20 +18,27 @@ _FORMAT = 1
 class Block(NamedTuple):
     """Consecutive actions, whose loss is ``scale * base[action, truth] + offset``.
 
-    `form` says how `values` gives the base: "dense" is the ``(..., A, K)`` table itself, and
-    "zero_one" is the cost of missing each truth. `scale` and `offset` hold one number, or one
-    per row.
+    `scale` and `offset` hold one number, or one per row. `form` says what gives the base:
+
+    - "dense": `values` is the ``(..., A, K)`` table itself.
+    - "zero_one": `values` is the cost of missing each truth.
+    - "ordinal": `values` places each label on a line; `options` is (over, under, power).
+    - "hierarchy": `values` is each node's parent; `options` is (backoff,).
     """
 
     form: str
     values: Array
     scale: Array | None = None
     offset: Array | None = None
+    options: tuple[float, ...] = ()
 
     @property
     def shape(self) -> tuple[int, int]:
         """The number of actions and of truths."""
         truths = self.values.shape[-1]
+        if self.form == "hierarchy":
+            leaves = len(leaves_and_inner_nodes(self.values)[0])
+            return (truths if self.options[0] else leaves), leaves
         return (self.values.shape[-2] if self.form == "dense" else truths), truths
 
     @property
@@ -43,6 +51,10 @@ class Block(NamedTuple):
         table = self.values
         if self.form == "zero_one":
             table = np.where(np.eye(len(table), dtype=bool), 0.0, table)
+        elif self.form == "ordinal":
+            table = ordinal_table(table, *self.options)
+        elif self.form == "hierarchy":
+            table = tree_distances(table)[: self.shape[0]]
         # Decoders refuse an entry that overflows, and name it.
         with np.errstate(over="ignore"):
             if self.scale is not None:
@@ -135,10 +147,7 @@ class Loss:
     def __getstate__(self) -> dict[str, Any]:
         return {
             "format": _FORMAT,
-            "blocks": [
-                (form, *(None if array is None else store_array(array) for array in arrays))
-                for form, *arrays in self._blocks
-            ],
+            "blocks": [_store_block(block) for block in self._blocks],
             "actions": self._action_names,
             "labels": self._label_names,
             "needs_names": self._needs_names,
@@ -146,10 +155,7 @@ class Loss:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state, _FORMAT, "loss")
-        blocks = tuple(
-            Block(form, load_array(values), *(None if a is None else load_array(a) for a in rest))
-            for form, values, *rest in state["blocks"]
-        )
+        blocks = tuple(_load_block(stored) for stored in state["blocks"])
         Loss.__init__(self, blocks, state["actions"], state["labels"], state["needs_names"])
 
 
@@ -164,6 +170,25 @@ def check_same_rows(leading: tuple[int, ...], other: tuple[int, ...], argument: 
             f"has leading axes {leading}, but the rest of the loss has {other}; give both "
             "exactly the input's (an axis of 1 broadcasts)",
         )
+
+
+def ordinal_table(values: Array, over: float, under: float, power: float) -> Array:
+    """The ``[action, truth]`` costs between `values`, which are not finite where they overflow."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        errors = np.subtract.outer(values, values)
+        table: Array = np.where(errors > 0, over, under) * np.abs(errors) ** power
+    return table
+
+
+def _store_block(block: Block) -> tuple[Any, ...]:
+    arrays = (block.values, block.scale, block.offset)
+    return block.form, *(None if a is None else store_array(a) for a in arrays), *block.options
+
+
+def _load_block(stored: tuple[Any, ...]) -> Block:
+    form, values, scale, offset, *options = stored
+    scale, offset = (None if a is None else load_array(a) for a in (scale, offset))
+    return Block(form, load_array(values), scale, offset, tuple(options))
 
 
 def _product(left: Array, right: Array) -> Array:

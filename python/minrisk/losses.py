@@ -6,14 +6,15 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from ._arrays import Array, as_finite
+from ._arrays import Array, as_finite, as_floats, require
 from ._cost_table import read_cost_table
 from ._errors import InputError
 from ._labels import Labels, is_frame, per_label, read_labels
-from ._loss import Block, Loss, check_same_rows
+from ._loss import Block, Loss, check_same_rows, ordinal_table
 from ._loss_intake import as_loss, check_table
+from ._taxonomy import leaves_and_inner_nodes, read_parents
 
-__all__ = ["Loss", "Matrix", "binary", "with_reject", "zero_one"]
+__all__ = ["Loss", "Matrix", "binary", "hierarchy", "ordinal", "with_reject", "zero_one"]
 
 
 class Matrix(Loss):
@@ -119,6 +120,85 @@ def zero_one(labels: Labels, weights: object = None) -> Loss:
     return Loss((Block("zero_one", costs),), names, names)
 
 
+def ordinal(values: object, *, over: float = 1.0, under: float = 1.0, power: float = 1) -> Loss:
+    """A cost that grows with the distance between the action's value and the truth's.
+
+    Action a costs ``over * (a - y)**power`` under a smaller truth y, and ``under * (y - a)**power``
+    under a larger one. At powers 1 and 2 the matrix is never built, and a row takes time linear
+    in the classes.
+
+    Parameters
+    ----------
+    values : list of numbers
+        Each class's value, which is also its name. Any order and spacing will do.
+    over, under : float
+        The cost of a unit of overestimate, and of underestimate.
+    power : float
+        Any positive number. 1 picks a quantile, the median if `over` equals `under`; 2 then picks
+        the value nearest to the mean.
+
+    Examples
+    --------
+    >>> stock = mr.losses.ordinal([0, 10, 20, 50], over=1, under=4)
+    >>> mr.decode([0.4, 0.3, 0.2, 0.1], stock).names()
+    20
+    """
+    count, names = read_labels(values, "values")
+    points = np.array(as_floats(names or range(count), "values"), np.float64)
+    if points.ndim != 1:
+        raise InputError.about("values", f"has shape {points.shape}; pass a number for each class")
+    require(np.isfinite(points), points, "values", "each class needs a finite value")
+    if names is not None:
+        unrounded = np.array([x == name for x, name in zip(points.tolist(), names, strict=True)])
+        remedy = "float64 would round it, so count from a nearer origin, or pass floats"
+        require(unrounded, np.array(names, object), "values", remedy)
+    options = (_number(over, "over"), _number(under, "under"), _number(power, "power"))
+    if options[2] <= 0:
+        raise InputError.about("power", f"is {power}; pass a positive number, such as 1 or 2")
+    ends = np.array([points.min(), points.max()])
+    if not np.isfinite(ordinal_table(ends, *options)).all():
+        raise InputError.about(
+            "values", f"run from {ends[0]} to {ends[1]}, whose cost overflows; use larger units"
+        )
+    if power in (1, 2):
+        return Loss((Block("ordinal", points, options=options),), names, names)
+    return Loss((Block("dense", ordinal_table(points, *options)),), names, names)
+
+
+def hierarchy(parents: object, *, backoff: bool = False) -> Loss:
+    """The number of edges between the action and the truth in a taxonomy.
+
+    The truths are the leaves, in node order, and so are the actions. The matrix is never built,
+    and a row takes time linear in the nodes.
+
+    Parameters
+    ----------
+    parents : list of int, or mapping
+        The index of each node's parent, and -1 for the root. Or ``{node: parent}``, with None for
+        the root, which also names the labels and actions; its keys give the node order.
+    backoff : bool
+        Whether the inner nodes follow as further actions, in node order: vaguer answers, for
+        when no leaf is likely.
+
+    Examples
+    --------
+    >>> tree = {"animal": None, "dog": "animal", "cat": "animal", "pug": "dog", "husky": "dog"}
+    >>> loss = mr.losses.hierarchy(tree, backoff=True)
+    >>> loss.labels
+    ('cat', 'pug', 'husky')
+    >>> mr.decode([[0.1, 0.8, 0.1], [0.2, 0.4, 0.4]], loss).names()
+    ['pug', 'dog']
+    """
+    if not isinstance(backoff, bool | np.bool_):
+        raise InputError.about("backoff", f"is {backoff!r}; pass True or False")
+    indices, names = read_parents(parents)
+    blocks = (Block("hierarchy", indices, options=(bool(backoff),)),)
+    if names is None:
+        return Loss(blocks)
+    leaves, inner = (tuple(names[n] for n in nodes) for nodes in leaves_and_inner_nodes(indices))
+    return Loss(blocks, leaves + inner if backoff else leaves, leaves)
+
+
 def with_reject(
     loss: object, cost: object, *, by_truth: object = None, name: Hashable = "reject"
 ) -> Loss:
@@ -151,3 +231,10 @@ def with_reject(
     )
     blocks = (*base._blocks, Block("dense", np.ascontiguousarray(extra[None]), offset=offset))
     return Loss(blocks, (*base.actions, name), base._label_names, base._needs_names)
+
+
+def _number(value: object, argument: str) -> float:
+    array = as_floats(value, argument)
+    if array.ndim or not np.isfinite(array):
+        raise InputError.about(argument, f"is {value!r}; pass one finite number")
+    return float(array)

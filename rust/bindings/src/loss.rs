@@ -11,7 +11,7 @@ use crate::runtime::python_error;
 
 /// `minrisk._loss.Block`. A chain's dense tables may be a list, so `T` is what holds those.
 #[derive(FromPyObject)]
-pub struct PyBlock<'py, T>(PyBackedStr, T, Option<Numpy<'py>>, Option<Numpy<'py>>);
+pub struct PyBlock<'py, T>(PyBackedStr, T, Option<Numpy<'py>>, Option<Numpy<'py>>, Vec<f64>);
 
 /// An argument with a row for each row of a batch.
 pub trait PerRow<Batch: ?Sized> {
@@ -33,20 +33,29 @@ pub fn read<'a, Batch: ?Sized, T: PerRow<Batch>>(
     let per_row = |array: &'a Option<Numpy>| {
         array.as_ref().map(|array| arrays::rows("loss", array, 0, shape)).transpose()
     };
-    let block = |PyBlock(form, values, scale, offset): &'a PyBlock<'_, T>| {
-        let base = match &**form {
-            "dense" => Ok(Base::Dense(values.rows("loss", 2, batch)?)),
-            "zero_one" => {
-                let weights = values.rows("loss", 1, batch)?.to_vec(0);
-                weights.and_then(Structured::zero_one).map(Base::Structured)
-            }
-            _ => Err(Error::input("loss", format!("has the unknown form {form}"))),
+    let block = |PyBlock(form, values, scale, offset, options): &'a PyBlock<'_, T>| {
+        let base = if &**form == "dense" {
+            Base::Dense(values.rows("loss", 2, batch)?)
+        } else {
+            let values = values.rows("loss", 1, batch)?.to_vec(0);
+            let structured = values.and_then(|values| structured(form, values, options));
+            Base::Structured(structured.map_err(python_error)?)
         };
-        Ok(Block {
-            base: base.map_err(python_error)?,
-            scale: per_row(scale)?,
-            offset: per_row(offset)?,
-        })
+        Ok(Block { base, scale: per_row(scale)?, offset: per_row(offset)? })
     };
     Loss::new(blocks.iter().map(block).collect::<PyResult<_>>()?).map_err(python_error)
+}
+
+fn structured(form: &str, values: Vec<f64>, options: &[f64]) -> minrisk_core::Result<Structured> {
+    match (form, options) {
+        ("zero_one", []) => Structured::zero_one(values),
+        ("ordinal", &[over, under, power]) if power == 1.0 || power == 2.0 => {
+            Structured::ordinal(&values, over, under, power == 2.0)
+        }
+        ("hierarchy", &[backoff]) => {
+            let parents = values.iter().map(|&parent| (parent >= 0.0).then_some(parent as usize));
+            Structured::hierarchy(parents.collect(), backoff != 0.0)
+        }
+        _ => Err(Error::input("loss", format!("has the unknown form {form}; upgrade minrisk"))),
+    }
 }

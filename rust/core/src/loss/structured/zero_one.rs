@@ -1,0 +1,69 @@
+//! A cost for missing each truth.
+
+use super::Form;
+use super::sums::Separable;
+use crate::error::{Error, Result};
+use crate::simd::{Float, Vector, vectorized};
+
+#[derive(Debug)]
+pub struct ZeroOne {
+    costs: Vec<f64>,
+    signed: bool,
+}
+
+impl ZeroOne {
+    pub fn new(costs: Vec<f64>) -> Result<Self> {
+        if !costs.iter().all(|cost| cost.is_finite()) {
+            return Err(Error::input("weights", "must be finite"));
+        }
+        Ok(Self { signed: costs.iter().any(|&cost| cost < 0.0), costs })
+    }
+}
+
+impl Form for ZeroOne {
+    fn shape(&self) -> [usize; 2] {
+        [self.costs.len(); 2]
+    }
+
+    fn bound(&self) -> f64 {
+        self.costs.iter().fold(0.0, |bound: f64, cost| bound.max(cost.abs()))
+    }
+
+    fn work(&self) -> usize {
+        self.costs.len()
+    }
+
+    fn first_unfit(&self, fits: &dyn Fn(f64) -> bool) -> Option<(usize, f64)> {
+        // The first two actions have every value between them.
+        let count = self.costs.len();
+        let value = |at: usize| if at / count == at % count { 0.0 } else { self.costs[at % count] };
+        (0..count * count.min(2)).map(|at| (at, value(at))).find(|&(_, value)| !fits(value))
+    }
+
+    fn risks<V: Vector>(
+        &self,
+        weights: &[V],
+        inverse: V,
+        risks: &mut [V],
+        _: &mut Vec<V>,
+    ) -> Result<()> {
+        vectorized!(V, {
+            for ((miss, &weight), &cost) in risks.iter_mut().zip(weights).zip(&self.costs) {
+                *miss = weight * V::of(cost);
+            }
+            let misses = if self.signed {
+                Separable::empty().plus::<_, true>(risks, |&miss| miss)
+            } else {
+                Separable::empty().plus::<_, false>(risks, |&miss| miss)
+            };
+            // Rounding must not let a class that is only nearly the likeliest tie with it.
+            let least = misses.rest * inverse;
+            let above_least = least.abs().mul_add(V::of(V::Float::GAP), least);
+            for risk in risks {
+                let value = misses.without(*risk) * inverse;
+                *risk = V::select(risk.less(misses.top), value.max(above_least), value);
+            }
+        });
+        Ok(())
+    }
+}
