@@ -20,6 +20,7 @@ PACKAGES = {
     "fastchrf": "fastchrf",
     "rapidfuzz": "rapidfuzz",
     "unisson": "unisson",
+    "ortools": "ortools",
     "torch": "torch",
     "torchcrf": "pytorch-crf",
 }

@@ -1,6 +1,7 @@
 """Turn a model's probabilities into the decision of least expected loss."""
 
 from . import candidates, chain, constraints, estimate, evaluate, losses, reference, sets
+from ._allocate import allocate
 from ._core import __version__
 from ._cross_check import cross_check
 from ._errors import InfeasibleError, InputError
@@ -15,6 +16,7 @@ __all__ = [
     "InfeasibleError",
     "InputError",
     "__version__",
+    "allocate",
     "build_info",
     "candidates",
     "chain",

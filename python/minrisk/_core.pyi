@@ -30,6 +30,14 @@ def decode(
 ) -> tuple[Any, Any]: ...
 def masked_argmin(values: Array, allowed: Array | None, mark: bool) -> Any: ...
 def marginalize(probs: Array, kind: str, outputs: Array, labels: int) -> Array: ...
+def allocate(
+    probs: Array,
+    kind: str,
+    loss: Sequence[Block],
+    allowed: Array | None,
+    minimum: Sequence[int],
+    capacity: Sequence[int],
+) -> tuple[Any, Any] | tuple[str, list[int], int]: ...
 
 # Candidate lists
 

@@ -14,11 +14,12 @@ import numpy as np
 from .. import reference
 from .._arrays import as_count
 from .._errors import InfeasibleError, InputError
-from . import _candidates, _chain, _flat, _sets
+from . import _allocate, _candidates, _chain, _flat, _sets
 from ._report import Comparison, Difference, Report
 
 _CHECKS: dict[str, Callable[..., Comparison]] = {
     **_flat.CHECKS,
+    **_allocate.CHECKS,
     **_chain.CHECKS,
     **_candidates.CHECKS,
     **_sets.CHECKS,
@@ -40,7 +41,8 @@ def cross_check(
         A decoder of this package, or a bound method of a `Posterior`. What it raises is raised.
     max_rows : int
         The most rows or sequences to check. The sample depends only on the size of the batch,
-        and includes the first and the last.
+        and includes the first and the last. The rows of `allocate` depend on each other, so it
+        is checked whole, and a larger batch is refused.
 
     Returns
     -------
@@ -73,6 +75,12 @@ def cross_check(
     except InputError as error:
         return Report(path, "row", 0, 0, (Difference(None, _refusal(error)),))
     total = math.prod(comparison.batch)
+    if comparison.together is not None and total > max_rows:
+        raise InputError.about(
+            "max_rows",
+            f"is {max_rows}, but the {total} rows of {path} depend on each other, so no sample "
+            "can be checked; raise max_rows, or check a smaller batch",
+        )
     if comparison.malformed:
         differences = [Difference(None, problem) for problem in comparison.malformed]
         return Report(path, comparison.unit, 0, total, tuple(differences))
@@ -86,6 +94,11 @@ def cross_check(
             problem = _refusal(error)
         if problem is not None:
             differences.append(Difference(index, problem))
+    if comparison.together is not None and not differences:
+        try:
+            differences = [Difference(None, problem) for problem in comparison.together()]
+        except InfeasibleError as error:
+            differences = [Difference(None, _refusal(error))]
     return Report(path, comparison.unit, len(sample), total, tuple(differences))
 
 

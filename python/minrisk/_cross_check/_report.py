@@ -22,6 +22,8 @@ class Comparison(NamedTuple):
     """What is wrong with the result's shapes or dtypes. If anything is, no row is read."""
     problems: Callable[[Index], Iterator[str]]
     """What is wrong in one row. Only the first problem is asked for."""
+    together: Callable[[], Iterator[str]] | None = None
+    """For rows that depend on each other: what is wrong with them all, if each is sound."""
 
 
 class Difference(NamedTuple):
@@ -60,7 +62,8 @@ class Report:
         if self.ok:
             return f"{self._function} agrees with the reference on {sample}"
         count = f" on {len(self.differences)} of the {self.checked} {self._unit}s checked"
-        lines = [f"{self._function} differs from the reference{count if self.checked else ''}"]
+        by_row = any(difference.row is not None for difference in self.differences)
+        lines = [f"{self._function} differs from the reference{count if by_row else ''}"]
         for index, problem in self.differences[:_SHOWN]:
             place = f"{self._unit} {index[0] if len(index) == 1 else index}: " if index else ""
             lines.append(f"  {place}{problem}")

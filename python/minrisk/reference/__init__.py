@@ -6,6 +6,16 @@ thousands of times slower; `minrisk.cross_check` runs them on a sample.
 """
 
 from . import candidates, chain, sets
+from ._allocate import allocate
 from ._flat import decode, marginalize, masked_argmin, risk
 
-__all__ = ["candidates", "chain", "decode", "marginalize", "masked_argmin", "risk", "sets"]
+__all__ = [
+    "allocate",
+    "candidates",
+    "chain",
+    "decode",
+    "marginalize",
+    "masked_argmin",
+    "risk",
+    "sets",
+]

@@ -10,7 +10,7 @@ use crate::arrays::{self, Numpy, Output, in_precision, on_infeasible};
 use crate::loss::{self, PyBlock};
 use crate::runtime::{call, python_error};
 
-type Blocks<'py> = Vec<PyBlock<'py, Numpy<'py>>>;
+pub type Blocks<'py> = Vec<PyBlock<'py, Numpy<'py>>>;
 
 pub fn batch_shape<'a>(array: &'a Numpy) -> &'a [usize] {
     &array.shape()[..array.ndim().saturating_sub(1)]

@@ -1,6 +1,7 @@
 //! The extension module `minrisk._core`: borrow arrays, release the GIL, call the core, and map
 //! its errors. No decoding arithmetic belongs here.
 
+mod allocate;
 mod arrays;
 mod automaton;
 mod candidates;
@@ -17,6 +18,7 @@ use pyo3::prelude::*;
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    allocate::register(module)?;
     automaton::register(module)?;
     candidates::register(module)?;
     chain::register(module)?;

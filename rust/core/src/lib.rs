@@ -1,6 +1,7 @@
 //! Exact minimum-risk decoding: given a posterior, a loss and a feasible set, the action of
 //! least expected loss.
 
+pub mod allocate;
 pub mod automaton;
 pub mod candidates;
 pub mod chain;

@@ -1,0 +1,183 @@
+//! One choice per row, under limits on how often each action is used.
+//!
+//! Give each action a price, and let each row take the action of least risk plus price. That is
+//! optimal if the limits hold, an action with a positive price is at its capacity, and one with a
+//! negative price is at its minimum. So the unknowns are the prices, which are few.
+//!
+//! A sample of the rows, solved the same way, gives prices that are nearly right. Shortest paths
+//! between actions then move the few rows that are left over. Risks are compared as whole numbers,
+//! so that nothing is rounded, and a last pass settles ties by a rule that ignores the route taken.
+
+mod amount;
+mod market;
+mod moves;
+mod shortfall;
+mod table;
+mod ties;
+
+pub use shortfall::{Limit, Shortfall};
+
+use amount::{Amount, Span, Wide};
+use market::Market;
+use table::Table;
+
+use crate::error::{Error, Result, filled};
+use crate::flat::{self, Posterior};
+use crate::loss::Loss;
+use crate::parallel::Ticker;
+use crate::rows::{RowIds, Rows, unravel};
+use crate::runtime::Runtime;
+use crate::simd::Float;
+
+/// How often each action may be used in a batch.
+#[derive(Debug, Clone)]
+pub struct Budget {
+    /// At least this often.
+    pub minimum: Vec<usize>,
+    /// At most this often.
+    pub capacity: Vec<usize>,
+}
+
+/// A sample has one row in this many.
+const SAMPLING: usize = 4;
+/// With fewer rows than this for each action, a sample's prices save nothing.
+const FEWEST_ROWS_PER_ACTION: usize = 16;
+
+/// Writes the actions of least total risk that meet `budget`, and their risks. Of equally good
+/// allocations it picks the lexicographically smallest. If there is none, it returns the cause.
+pub fn allocate<F: Float>(
+    posterior: &Posterior,
+    loss: &Loss,
+    (budget, allowed): (&Budget, Option<&Rows>),
+    (actions, risks): (&mut [i64], &mut [F]),
+    runtime: &Runtime,
+) -> Result<Option<Shortfall>> {
+    let (rows, width) = (posterior.count(), loss.actions());
+    budget.check(width)?;
+    let ticker = &mut Ticker::new(runtime);
+    let mut table = Table { risks: filled(F::zero(), rows.saturating_mul(width))?, width };
+    flat::risk(posterior, loss, &mut table.risks, runtime)?;
+    if let Some(allowed) = allowed {
+        forbid(&mut table, allowed, &posterior.shape, ticker)?;
+    }
+    let mut chosen = filled(0, rows)?;
+    if let Some(shortfall) = solve(&table, budget, &mut chosen, ticker)? {
+        return shortfall.narrowed(&table, budget, ticker).map(Some);
+    }
+    for (((action, risk), &chosen), row) in
+        actions.iter_mut().zip(risks).zip(&chosen).zip(table.rows())
+    {
+        (*action, *risk) = (chosen.into(), row[chosen as usize]);
+    }
+    Ok(None)
+}
+
+impl Budget {
+    fn check(&self, actions: usize) -> Result<()> {
+        let ordered = self.minimum.iter().zip(&self.capacity).all(|(least, most)| least <= most);
+        let fits = [self.minimum.len(), self.capacity.len()] == [actions; 2];
+        if ordered && fits && u32::try_from(actions).is_ok() {
+            return Ok(());
+        }
+        Err(Error::input("capacity", "needs an entry for each action, of at least its minimum"))
+    }
+
+    fn admits(&self, counts: &[usize]) -> bool {
+        counts.iter().enumerate().all(|(a, n)| (self.minimum[a]..=self.capacity[a]).contains(n))
+    }
+
+    /// The share of a sample, rounded so that it binds no harder.
+    fn of_sample(&self) -> Self {
+        Self {
+            minimum: self.minimum.iter().map(|least| least / SAMPLING).collect(),
+            capacity: self.capacity.iter().map(|most| most.div_ceil(SAMPLING)).collect(),
+        }
+    }
+}
+
+/// Gives what `allowed` forbids an infinite risk.
+fn forbid<F: Float>(
+    table: &mut Table<F>,
+    allowed: &Rows,
+    shape: &[usize],
+    ticker: &mut Ticker,
+) -> Result<()> {
+    const ROWS_AT_ONCE: usize = 256;
+    let width = table.width;
+    allowed.check_width(width)?;
+    let mut bytes = filled(0, table.risks.len().min(ROWS_AT_ONCE * width))?;
+    for (part, risks) in table.risks.chunks_mut(ROWS_AT_ONCE * width).enumerate() {
+        let (first, bytes) = (part * ROWS_AT_ONCE, &mut bytes[..risks.len()]);
+        allowed.read_bytes(&RowIds::Range(first..first + risks.len() / width), bytes);
+        if let Some(row) = bytes.chunks(width).position(|row| row.iter().all(|&byte| byte == 0)) {
+            return Err(Error::Infeasible {
+                unit: "row",
+                index: unravel(first + row, shape),
+                problem: "has nothing allowed; allow it something, or leave it out".into(),
+            });
+        }
+        for (risk, &byte) in risks.iter_mut().zip(&*bytes) {
+            *risk = F::select(byte == 0, F::rounded(f64::INFINITY), *risk);
+        }
+        ticker.tick(10 * bytes.len())?;
+    }
+    Ok(())
+}
+
+fn solve<F: Float>(
+    table: &Table<F>,
+    budget: &Budget,
+    chosen: &mut [u32],
+    ticker: &mut Ticker,
+) -> Result<Option<Shortfall>> {
+    if let Some(shortfall) = Shortfall::of_totals(budget, table.len(), table.width) {
+        return Ok(Some(shortfall));
+    }
+    if budget.admits(&table.first_least(chosen, ticker)?) {
+        return Ok(None);
+    }
+    let span = Span::of(&table.risks, table.width);
+    if i64::holds(span) {
+        solve_in::<F, i64>(table, budget, span, chosen, ticker)
+    } else if i128::holds(span) {
+        solve_in::<F, i128>(table, budget, span, chosen, ticker)
+    } else if Wide::<6>::holds(span) || !F::DOUBLE {
+        solve_in::<F, Wide<6>>(table, budget, span, chosen, ticker)
+    } else {
+        solve_in::<F, Wide<34>>(table, budget, span, chosen, ticker)
+    }
+}
+
+fn solve_in<F: Float, T: Amount>(
+    table: &Table<F>,
+    budget: &Budget,
+    span: Span,
+    chosen: &mut [u32],
+    ticker: &mut Ticker,
+) -> Result<Option<Shortfall>> {
+    let (mut market, shortfall) = cleared::<F, T>(table, budget, span, chosen, ticker)?;
+    if shortfall.is_none() {
+        ties::settle(&mut market, ticker)?;
+    }
+    Ok(shortfall)
+}
+
+/// An optimum with its prices, or else as near to one as the budget lets the rows come.
+fn cleared<'a, F: Float, T: Amount>(
+    table: &'a Table<F>,
+    budget: &'a Budget,
+    span: Span,
+    chosen: &'a mut [u32],
+    ticker: &mut Ticker,
+) -> Result<(Market<'a, F, T>, Option<Shortfall>)> {
+    let prices = if table.len() / table.width < FEWEST_ROWS_PER_ACTION {
+        filled(T::ZERO, table.width + 1)?
+    } else {
+        // Any prices are a valid start, even those of a sample that cannot meet its share.
+        let (sample, share) = (table.sample(SAMPLING)?, budget.of_sample());
+        cleared::<F, T>(&sample, &share, span, &mut chosen[..sample.len()], ticker)?.0.prices
+    };
+    let mut market = Market::open(table, budget, span, prices, chosen, ticker)?;
+    let shortfall = market.clear(ticker)?;
+    Ok((market, shortfall))
+}

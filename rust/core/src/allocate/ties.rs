@@ -1,0 +1,149 @@
+//! From one optimum to the lexicographically smallest.
+//!
+//! At optimal prices, the optima are just the allocations that put every row at one of its
+//! cheapest actions and every count within its quotas. So each tied row in turn takes the first
+//! such action from which later rows can make room, by moves that cost nothing.
+
+use super::amount::Amount;
+use super::market::Market;
+use crate::error::{Result, filled, grown, reserve};
+use crate::parallel::Ticker;
+use crate::simd::Float;
+
+struct Ties<'m, 'a, F, T> {
+    market: &'m mut Market<'a, F, T>,
+    /// The row whose turn it is. Only later ones may make room.
+    turn: usize,
+    /// The tied rows that have been at each action.
+    members: Vec<Vec<usize>>,
+    /// For each pair of actions, how many members of the first can never move to the second.
+    passed: Vec<Vec<usize>>,
+    /// No cycle of free moves joins two nodes of different groups. Groups only ever split.
+    groups: Vec<usize>,
+    group_count: usize,
+    /// The last search's nodes, and for each node the one before it and the row that moves.
+    visited: Vec<usize>,
+    previous: Vec<Option<(usize, Option<usize>)>>,
+}
+
+pub fn settle<F: Float, T: Amount>(market: &mut Market<F, T>, ticker: &mut Ticker) -> Result<()> {
+    let width = market.table.width;
+    let (mut tied, mut members) = (Vec::new(), filled(Vec::new(), width)?);
+    for (row, &own) in market.chosen.iter().enumerate() {
+        let least = market.cost(row, own as usize);
+        if (0..width).filter(|&action| market.cost(row, action) == least).count() > 1 {
+            for list in [&mut tied, &mut members[own as usize]] {
+                reserve(list, 1)?;
+                list.push(row);
+            }
+        }
+        ticker.tick(T::WORK * width)?;
+    }
+    let mut ties = Ties {
+        market,
+        turn: 0,
+        members,
+        passed: filled(Vec::new(), width)?,
+        groups: filled(0, width + 1)?,
+        group_count: 1,
+        visited: Vec::new(),
+        previous: filled(None, width + 1)?,
+    };
+    tied.into_iter().try_for_each(|row| ties.lower(row, ticker))
+}
+
+impl<F: Float, T: Amount> Ties<'_, '_, F, T> {
+    fn lower(&mut self, row: usize, ticker: &mut Ticker) -> Result<()> {
+        self.turn = row;
+        let own = self.market.chosen[row] as usize;
+        let least = self.market.cost(row, own);
+        for action in 0..own {
+            if self.groups[action] != self.groups[own] || self.market.cost(row, action) != least {
+                continue;
+            }
+            if self.search(action, own, ticker)? {
+                self.market.relocate(row, action);
+                return self.make_room(action, own);
+            }
+            self.visited.iter().for_each(|&node| self.groups[node] = self.group_count);
+            self.group_count += 1;
+        }
+        ticker.tick(T::WORK * own)
+    }
+
+    /// Looks for free moves that take a row from `start` and bring one to `goal`, breadth first.
+    fn search(&mut self, start: usize, goal: usize, ticker: &mut Ticker) -> Result<bool> {
+        self.visited.drain(..).for_each(|node| self.previous[node] = None);
+        let (mut next, nodes) = (0, self.groups.len());
+        let mut arrived = self.visit(start, (start, None), goal, ticker)?;
+        while !arrived && let Some(&from) = self.visited.get(next) {
+            next += 1;
+            for to in (0..nodes).rev() {
+                let is_new = self.previous[to].is_none() && self.groups[to] == self.groups[goal];
+                if !arrived
+                    && is_new
+                    && let Some(row) = self.step(from, to, ticker)?
+                {
+                    arrived = self.visit(to, (from, row), goal, ticker)?;
+                }
+            }
+        }
+        Ok(arrived)
+    }
+
+    /// Records how `node` was reached, and tells whether the goal is one step on.
+    fn visit(
+        &mut self,
+        node: usize,
+        how: (usize, Option<usize>),
+        goal: usize,
+        ticker: &mut Ticker,
+    ) -> Result<bool> {
+        self.visited.push(node);
+        self.previous[node] = Some(how);
+        let Some(row) = self.step(node, goal, ticker)? else { return Ok(false) };
+        self.visited.push(goal);
+        self.previous[goal] = Some((node, row));
+        Ok(true)
+    }
+
+    /// A free step, if there is one, with the row that moves. A step by the hub needs no row.
+    fn step(
+        &mut self,
+        from: usize,
+        to: usize,
+        ticker: &mut Ticker,
+    ) -> Result<Option<Option<usize>>> {
+        let (market, hub) = (&*self.market, self.market.hub());
+        if from == hub {
+            return Ok((market.counts[to] > *market.quotas(to).start()).then_some(None));
+        } else if to == hub {
+            return Ok((market.counts[from] < *market.quotas(from).end()).then_some(None));
+        }
+        let passed = &mut grown(&mut self.passed[from], 0, hub)?[to];
+        while let Some(&row) = self.members[from].get(*passed) {
+            ticker.tick(2 * T::WORK)?;
+            let is_here = row > self.turn && market.chosen[row] as usize == from;
+            if is_here && market.cost(row, to) == market.cost(row, from) {
+                return Ok(Some(Some(row)));
+            }
+            *passed += 1;
+        }
+        Ok(None)
+    }
+
+    fn make_room(&mut self, start: usize, goal: usize) -> Result<()> {
+        let mut to = goal;
+        while to != start
+            && let Some((from, row)) = self.previous[to]
+        {
+            if let Some(row) = row {
+                self.market.relocate(row, to);
+                reserve(&mut self.members[to], 1)?;
+                self.members[to].push(row);
+            }
+            to = from;
+        }
+        Ok(())
+    }
+}
