@@ -6,32 +6,44 @@ from numpy.typing import NDArray
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+FOLDS = 5
+REVIEWS = 50
 CARD_LENGTH = 16
 LUHN_DOUBLED = np.array([0, 2, 4, 6, 8, 1, 3, 5, 7, 9])
 
 
-def held_out_probabilities(features: NDArray, truth: NDArray) -> NDArray:
-    model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    return cross_val_predict(model, features, truth, method="predict_proba")
+def cross_calibrated(logits: NDArray, truth: NDArray) -> NDArray:
+    """Each row is calibrated by a fit to the other folds, which has not seen its truth."""
+    fold = np.arange(len(truth)) % FOLDS
+    probs = np.empty_like(logits)
+    for own in range(FOLDS):
+        calibrator = mr.estimate.calibrate(logits, truth, kind="logits", mask=fold != own)
+        probs[fold == own] = calibrator(logits[fold == own])
+    return probs
 
 
 def diagnose() -> None:
     data = load_breast_cancer()
-    probs = held_out_probabilities(data.data, data.target)
+    truth = data.target
+    logits = cross_val_predict(GaussianNB(), data.data, truth, method="predict_log_proba")
+    probs = cross_calibrated(logits, truth)
     loss = mr.losses.zero_one(data.target_names, weights={"malignant": 20})
+    or_review = mr.losses.with_reject(loss, 0.25, name="review")
+    actions = {
+        "argmax": logits.argmax(1),
+        "minimum risk": mr.decode(logits, loss, kind="logits"),
+        "calibrated": mr.decode(probs, loss),
+        f"with {REVIEWS} reviews": mr.allocate(probs, or_review, {"review": REVIEWS}),
+    }
 
-    print(f"Diagnosing {len(probs)} tumours (Breast Cancer Wisconsin, UCI).")
-    print("Missing a malignant one costs 20, and a false alarm costs 1.\n")
-    print(f"{'':16}{'missed':>8}{'false alarms':>14}{'total cost':>12}")
-    malignant = data.target == loss.labels.index("malignant")
-    decisions = {"argmax": probs.argmax(1), "minimum risk": mr.decode(probs, loss).action}
-    for name, action in decisions.items():
-        wrong = action != data.target
-        cost = np.asarray(loss)[action, data.target].sum()
-        print(f"  {name:14}{sum(wrong & malignant):8}{sum(wrong & ~malignant):14}{cost:12.0f}")
+    print(f"Diagnosing {len(truth)} tumours (Breast Cancer Wisconsin, UCI) with naive Bayes,")
+    print("an overconfident model. Missing a malignant one costs 20, a false alarm 1, and a")
+    print("review that settles the case 0.25. Each line adds one step to the line above.\n")
+    print(mr.evaluate.compare(truth=truth, actions=actions, loss=or_review))
 
 
 def luhn_checksum() -> mr.constraints.Automaton:
@@ -45,7 +57,8 @@ def luhn_checksum() -> mr.constraints.Automaton:
 
 def read_card_numbers() -> None:
     data = load_digits()
-    probs = held_out_probabilities(data.data, data.target)
+    model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    probs = cross_val_predict(model, data.data, data.target, method="predict_proba")
     valid = luhn_checksum()
     drawn = np.random.default_rng(0).integers(len(probs), size=(5000, CARD_LENGTH))
     images = np.array([card for card in drawn if valid.accepts(data.target[card])])

@@ -68,7 +68,9 @@ def test_script(script, capsys):
     printed = capsys.readouterr().out
     assert printed
     if script.name == "demo.py":
-        rows = re.findall(r"^  (?:argmax|minimum risk|with checksum) +(.*)", printed, re.MULTILINE)
-        argmax, minimum_risk, unchecked, checked = (row.replace("%", "").split() for row in rows)
-        assert float(minimum_risk[-1]) < float(argmax[-1])
+        costs = re.findall(r"^\S.*?  (\d\.\d+)  .* to ", printed, re.MULTILINE)
+        argmax, minimum_risk, calibrated, reviewed = map(float, costs)
+        assert argmax > minimum_risk > calibrated > reviewed
+        rows = re.findall(r"^  (?:argmax|with checksum) +(.*)", printed, re.MULTILINE)
+        unchecked, checked = (row.replace("%", "").split() for row in rows)
         assert float(checked[0]) > float(unchecked[0])

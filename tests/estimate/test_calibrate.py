@@ -164,8 +164,9 @@ def test_integer_names(frame):
 
 def test_a_bias_is_not_applied_to_columns_of_unknown_order(frame):
     logits, truth = overconfident(2)
-    with refused("posterior", match="wrong class"):
-        calibrate(frame(logits, "ab"), truth, kind="logits")(logits)
+    for named in (frame(logits, "ab"), pd.DataFrame(logits, columns=[1, 0])):
+        with refused("posterior", match="wrong class"):
+            calibrate(named, truth, kind="logits", by="index")(logits)
 
 
 def test_the_pickle_is_plain_and_versioned():

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from common.checks import assert_identical, refused
 from minrisk.evaluate import compare, cost
-from minrisk.losses import Matrix, binary, with_reject, zero_one
+from minrisk.losses import Matrix, binary, hierarchy, ordinal, with_reject, zero_one
 from numpy.testing import assert_allclose
 
 RANDOM = np.random.default_rng(0)
@@ -19,6 +19,10 @@ BASES = {
     "per position": Matrix(RANDOM.normal(size=(1, 6, 2, 3)), rows="action"),
     "binary": binary(RANDOM.random((5, 1)), RANDOM.random((5, 6))),
     "zero_one": zero_one(3, [2, -1, 7]),
+    "ordinal": ordinal(4, over=2, under=7),
+    "squared": ordinal(4, over=3, power=2),
+    "hierarchy": hierarchy([3, 3, 5, 5, 2, -1, 4, 5]),
+    "backoff": hierarchy([3, 3, 5, 5, 2, -1, 4, 5], backoff=True),
 }
 
 
@@ -41,7 +45,32 @@ def test_every_form_of_loss_agrees_with_its_matrix(name, scale):
     assert report["a"]["relative_cost"] == pytest.approx(expected.sum() / constant)
 
 
-@pytest.mark.parametrize("base", [zero_one(20_000), Matrix(np.ones((300, 300)), rows="action")])
+@pytest.mark.parametrize("reach", [1, 2, 5, 60])
+def test_every_distance_in_a_tree(reach):
+    generator = np.random.default_rng(reach)
+    parents = [-1, *(generator.integers(max(node - reach, 0), node) for node in range(1, 70))]
+    loss = hierarchy(parents, backoff=True)
+    action, truth = np.indices(loss.shape)
+    assert_identical(cost(truth=truth, action=action, loss=loss), np.asarray(loss))
+
+
+def test_ratings_are_never_off_by_one():
+    stars = {"truth": [1, 2], "action": [2, 1], "loss": ordinal([1, 2, 5], over=10)}
+    with refused("truth", match="by="):
+        cost(**stars)
+    assert cost(**stars, by="name").tolist() == [10, 1]
+    assert cost(**stars, by="index").tolist() == [30, 3]
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        zero_one(20_000),
+        ordinal(20_000),
+        hierarchy([-1] + [0] * 20_000) * 0.5,
+        Matrix(np.ones((300, 300)), rows="action"),
+    ],
+)
 def test_a_large_loss_is_not_expanded(base):
     rows = 100_000
     loss = with_reject(base * np.full((rows, 1, 1), 3.0), 1)
@@ -80,6 +109,12 @@ def test_a_decision_is_matched_to_the_loss_by_its_own_names():
     assert cost(truth=["bad", "bad"], action=argmax, loss="exact").tolist() == [0, 1]
     with refused("action", (0,), "not a label"):
         cost(truth=[0, 1], action=argmax, loss=zero_one(["ham", "spam"]))
+
+
+def test_decoded_sets_are_judged_label_by_label():
+    chosen = mr.sets.decode(pd.DataFrame({"a": [0.9], "b": [0.1]}), mr.sets.Hamming())
+    costs = cost(truth=pd.DataFrame({"b": [1], "a": [0]}), action=chosen, loss=binary(1, 5))
+    assert costs.to_dict("list") == {"b": [5], "a": [1]}
 
 
 def test_numbers_beside_a_reject_name():

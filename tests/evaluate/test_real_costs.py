@@ -79,6 +79,7 @@ def test_german_credit(data, columns):
 
     transposed = mr.decode(logistic[columns], mr.losses.Matrix(costs, rows="action"))
     assert mean_costs(logistic, transposed) == [0.898, 0.550, 1.462]
-    calibrated = mr.decode(cross_fitted(boosting[columns], boosting["label"]), loss)
-    # The last figure depends on how the rows fall into folds.
-    assert mean_costs(boosting, calibrated) == [0.902, 0.593, pytest.approx(0.535, abs=0.01)]
+    # Calibrated costs depend a little on how the rows fall into folds.
+    for rows, costs in ((logistic, [0.898, 0.550, 0.551]), (boosting, [0.902, 0.593, 0.534])):
+        calibrated = mr.decode(cross_fitted(rows[columns], rows["label"]), loss)
+        assert mean_costs(rows, calibrated) == costs

@@ -106,11 +106,11 @@ class Calibrator:
                 "pass the same model's output",
             )
         indices = tuple(range(self._classes))
-        own, theirs = self._names or indices, table.names or indices
-        if set(own) == set(theirs) or (self._names and table.names):
-            order = order_by_name(theirs, own, "posterior", "the data that it was fitted on")
+        own = self._names or indices
+        if table.names and (self._names or set(table.names) == set(indices)):
+            order = order_by_name(table.names, own, "posterior", "the data that it was fitted on")
             return self._bias if order[0] == 0 else -self._bias
-        if self._names and self._bias:
+        if self._bias and own != indices:
             raise InputError.about(
                 "posterior",
                 f"has no names, so the bias fitted on {show(own)} could go to the wrong class; "

@@ -10,6 +10,7 @@ import numpy as np
 from .. import _core
 from .._arrays import Array
 from .._loss import Block, Loss
+from .._taxonomy import leaves_and_inner_nodes
 
 _CHUNK = 1 << 16
 
@@ -19,14 +20,14 @@ Where = tuple[Array, ...]
 
 def entries(loss: Loss, action: Array, truth: Array, real: Array) -> Array:
     """``loss[position, action, truth]`` at the `real` positions, and 0 elsewhere."""
-    costs = np.zeros(truth.shape)
+    costs, counts = np.zeros(truth.shape), [block.shape[0] for block in loss._blocks]
     for where in _chunks(real):
         first, actions = 0, action[where]
-        for block in loss._blocks:
-            inside = (actions >= first) & (actions < first + block.shape[0])
+        for block, count in zip(loss._blocks, counts, strict=True):
+            inside = (actions >= first) & (actions < first + count)
             own = tuple(index[inside] for index in where)
             costs[own] = _block_entries(block, own, actions[inside] - first, truth[own])
-            first += block.shape[0]
+            first += count
     return costs
 
 
@@ -71,7 +72,32 @@ def _base_entries(block: Block, where: Where, action: Array, truth: Array) -> Ar
     values = block.values
     if block.form == "zero_one":
         return np.where(action == truth, 0, values[truth])
+    if block.form == "ordinal":
+        over, under, power = block.options
+        errors = values[action] - values[truth]
+        return np.asarray(np.where(errors > 0, over, under) * np.abs(errors) ** power)
+    if block.form == "hierarchy":
+        nodes = np.concatenate(leaves_and_inner_nodes(values))
+        return _tree_distances(values, nodes[action], nodes[truth])
     return np.asarray(values[(*_own(where, values.shape[:-2]), action, truth)])
+
+
+def _tree_distances(parents: Array, one: Array, other: Array) -> Array:
+    """The edges between each pair of nodes, in time logarithmic in the tree's depth."""
+    # jumps[k] is each node's ancestor 2**k levels up, or else the root.
+    jumps = [np.where(parents < 0, np.arange(len(parents)), parents)]
+    depth = (parents >= 0).astype(np.int64)
+    while (above := depth[jumps[-1]]).any():
+        depth += above
+        jumps.append(jumps[-1][jumps[-1]])
+    gap = depth[one] - depth[other]
+    low, high, gap = np.where(gap > 0, one, other), np.where(gap > 0, other, one), np.abs(gap)
+    for level, jump in enumerate(jumps):
+        low = np.where(gap >> level & 1, jump[low], low)
+    for jump in reversed(jumps):
+        apart = jump[low] != jump[high]
+        low, high = np.where(apart, jump[low], low), np.where(apart, jump[high], high)
+    return np.asarray(depth[one] + depth[other] - 2 * (depth[low] - (low != high)))
 
 
 def _own(where: Where, leading: tuple[int, ...]) -> Where:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._arrays import Array, as_floats, check_leading_axes, require
 from .._errors import InputError
-from .._labels import Names, is_frame
+from .._labels import Names, column_names, is_frame, order_by_name
 from .._loss import Block, Loss
 from .._loss_intake import as_loss, check_table
 from .._observed import as_labels, check_by, is_missing, to_indices
@@ -34,7 +34,8 @@ class Outcomes:
         check_by(by)
         values, self.layout = pack(truth, "truth", as_labels)
         self.real = self.layout.read_mask(mask)
-        self._actions, self._by = actions, by
+        self._actions = {name: _unless_sets(own, name, truth) for name, own in actions.items()}
+        self._by = by
         if isinstance(loss, str) and loss in ("exact", "hamming"):
             self.loss = self._zero_one(values)
         else:
@@ -66,10 +67,8 @@ class Outcomes:
         own, by = action._names, "index"
         values = self.layout.read(action.action, argument, as_labels)
         if own and own != names and (names or set(own) == set(range(count))):
-            values, by = (
-                np.fromiter((*own, -1), object)[values.ravel()].reshape(values.shape),
-                "name",
-            )
+            named = np.fromiter((*own, -1), object)[values.ravel()]
+            values, by = named.reshape(values.shape), "name"
         with self.layout.locating(argument):
             return to_indices(values, self.real, count, names, argument, by)
 
@@ -110,6 +109,16 @@ class Outcomes:
         self._by = "name"
         self._actions = {argument: columns[argument] for argument in self._actions}
         return zero_one(labels or 1)
+
+
+def _unless_sets(action: object, argument: str, truth: object) -> object:
+    """Decoded sets are a yes or no for each label, so their names belong to the columns."""
+    if not isinstance(action, Decision) or getattr(action.action, "dtype", None) != np.bool_:
+        return action
+    columns = column_names(truth) if is_frame(truth) else None
+    if columns is None or action._names is None:
+        return action.action
+    return action.action[..., order_by_name(action._names, columns, argument, "truth")]
 
 
 def _distinct(values: Array) -> list[Any]:

@@ -84,7 +84,7 @@ class Report:
         if self._groups == 1:
             resampled = "intervals need more than one group"
         notes = [
-            f"cost: the mean over {self._positions:,}; {resampled}",
+            f"cost: the mean of {self._positions:,} decisions; {resampled}",
             f"relative: to always choosing {self._constant!r}, which costs {baseline}{gain}",
         ]
         if len(self._entries) > 1:
