@@ -80,6 +80,7 @@ impl Job for Decode<'_> {
         let mut limits = Limits::new(self.feasible, rows.width())?;
         let (mut solver, mut chain) =
             (Solver::new(self.loss, rows.width(), shortcuts)?, Vec::new());
+        let mut keys = Vec::new();
         Ok(move |row, members: &mut [u8], ticker: &mut Ticker| {
             marginals.load(rows, *kind, row)?;
             if !limits.load(self.feasible, row)? {
@@ -88,7 +89,13 @@ impl Job for Decode<'_> {
             match &mut solver {
                 Solver::Hamming(hamming) => hamming.decode(&marginals, &limits, row, members),
                 Solver::Overlap(loss, nested) => {
-                    prefix::likeliest(&marginals, loss, &limits, shortcuts, &mut chain)?;
+                    prefix::likeliest(
+                        &marginals,
+                        loss,
+                        &limits,
+                        shortcuts,
+                        (&mut chain, &mut keys),
+                    )?;
                     let risks = nested.along(&mut marginals, &chain, limits.min_size, ticker)?;
                     let best = first_least(risks);
                     chain[..limits.min_size + best].iter().for_each(|&label| members[label] = 1);

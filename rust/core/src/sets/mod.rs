@@ -113,6 +113,35 @@ fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Visits, in order, the labels of those of `cells` cells where `test` holds. Gathering a word of
+/// answers first saves a mispredicted branch for each cell.
+#[inline(always)]
+fn visit_where<V: Doubles>(
+    cells: usize,
+    test: impl Fn(usize) -> V::Mask,
+    mut visit: impl FnMut(usize),
+) {
+    let per_word = 64 / V::LANES;
+    for word in 0..cells.div_ceil(per_word) {
+        let (first, mut bits) = (word * per_word, 0);
+        for cell in first..cells.min(first + per_word) {
+            bits |= V::bitmask(test(cell)) << ((cell - first) * V::LANES);
+        }
+        for bit in set_bits(bits) {
+            visit(64 * word + bit);
+        }
+    }
+}
+
+/// An integer that sorts by falling `value`, and then by `index`, which is its low half.
+#[inline(always)]
+fn rank_key(value: f64, index: usize) -> u128 {
+    // Adding zero turns -0 into 0, which would otherwise rank apart.
+    let bits = (value + 0.0).to_bits();
+    let falling = if value < 0.0 { bits } else { bits ^ (u64::MAX >> 1) };
+    u128::from(falling) << 64 | index as u128
+}
+
 /// Something to compute for each row of a batch.
 trait Job: Sync {
     /// One thread's function from a row to its risk, which also marks the members in a set that

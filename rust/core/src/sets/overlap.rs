@@ -9,7 +9,7 @@
 //! probabilities of 0 and 1 are ordinary.
 
 use super::marginals::{Chance, Marginals};
-use super::{Doubles, Overlap, set_bits};
+use super::{Doubles, Overlap, visit_where};
 use crate::error::{Result, grown, reserve};
 use crate::parallel::Ticker;
 use crate::simd::math::exp;
@@ -207,11 +207,12 @@ impl<V: Doubles> NestedRisks<V> {
         reserve(&mut self.others, marginals.labels)?;
         Ok(vectorized!(V, {
             let rare = V::splat(self.rare);
-            for (cell, &present) in marginals.present.iter().enumerate() {
-                for lane in set_bits(V::bitmask(rare.less(present))) {
-                    self.others.push(marginals.chance(cell * V::LANES + lane));
-                }
-            }
+            visit_where::<V>(
+                marginals.present.len(),
+                #[inline(always)]
+                |cell| rare.less(marginals.present[cell]),
+                |label| self.others.push(marginals.chance(label)),
+            );
             let mut sums = [V::zero(); TERMS];
             for &present in &marginals.present {
                 let first = V::select(rare.less(present), V::zero(), present);

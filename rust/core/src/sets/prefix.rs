@@ -8,7 +8,7 @@
 
 use super::feasible::Limits;
 use super::marginals::Marginals;
-use super::{Doubles, Overlap, set_bits};
+use super::{Doubles, Overlap, rank_key, visit_where};
 use crate::error::{Result, reserve};
 use crate::simd::{flatten, vectorized};
 
@@ -18,13 +18,14 @@ const MARGIN: f64 = 1.0 - 1e-7;
 /// valid, and a few come close to the best.
 const ROUNDS: usize = 6;
 
-/// Lists the likeliest allowed labels, in order: enough to hold the best feasible set.
+/// Lists the likeliest allowed labels, in order: enough to hold the best feasible set. `keys` is
+/// scratch space.
 pub fn likeliest<V: Doubles>(
     marginals: &Marginals<V>,
     loss: &Overlap,
     limits: &Limits,
     use_bound: bool,
-    chain: &mut Vec<usize>,
+    (chain, keys): (&mut Vec<usize>, &mut Vec<u128>),
 ) -> Result<()> {
     chain.clear();
     reserve(chain, marginals.labels)?;
@@ -38,14 +39,14 @@ pub fn likeliest<V: Doubles>(
         chain.extend(limits.labels());
     }
     let values = flatten(&marginals.values);
-    // Adding zero turns -0 into 0, which would otherwise rank apart.
-    let order =
-        |a: &usize, b: &usize| (values[*b] + 0.0).total_cmp(&(values[*a] + 0.0)).then(a.cmp(b));
-    if size < chain.len() {
-        chain.select_nth_unstable_by(size, order);
-        chain.truncate(size);
+    keys.clear();
+    reserve(keys, chain.len())?;
+    keys.extend(chain.drain(..).map(|label| rank_key(values[label], label)));
+    if size < keys.len() {
+        keys.select_nth_unstable(size);
     }
-    chain.sort_unstable_by(order);
+    keys[..size].sort_unstable();
+    chain.extend(keys[..size].iter().map(|&key| key as usize));
     Ok(())
 }
 
@@ -58,28 +59,33 @@ fn above_threshold<V: Doubles>(
     let slack = vectorized!(V, {
         let cells = marginals.present.iter().zip(limits.allowed.chunks_exact(V::LANES));
         let (mut sum, mut top) = (V::zero(), V::zero());
-        for (&present, allowed) in cells.clone() {
+        for (&present, allowed) in cells {
             sum = sum + present;
             top = top.max(V::select(V::nonzero(allowed), present, V::zero()));
         }
         let mean = sum.reduce_sum();
         let slack = loss.beta.map_or(mean, |beta| beta * beta * (1.0 + mean));
         let threshold = V::splat(MARGIN * top.reduce_max() / (1.0 + slack));
-        for (cell, (&present, allowed)) in cells.enumerate() {
-            for lane in set_bits(V::bitmask(threshold.less(present) & V::nonzero(allowed))) {
-                chain.push(cell * V::LANES + lane);
-            }
-        }
+        visit_where::<V>(
+            marginals.present.len(),
+            #[inline(always)]
+            |cell| {
+                threshold.less(marginals.present[cell])
+                    & V::nonzero(&limits.allowed[cell * V::LANES..])
+            },
+            |label| chain.push(label),
+        );
         slack
     });
     let present = flatten(&marginals.present);
     for _ in 0..ROUNDS {
-        let (size, mass) = (chain.len(), chain.iter().map(|&label| present[label]).sum::<f64>());
-        let threshold = MARGIN * mass / (size as f64 + slack);
-        let mut kept = 0;
+        let mass: f64 = chain.iter().map(|&label| present[label]).sum();
+        let (size, labels) = (chain.len(), &mut chain[..]);
+        let (threshold, mut kept) = (MARGIN * mass / (size as f64 + slack), 0);
         for place in 0..size {
-            chain[kept] = chain[place];
-            kept += usize::from(present[chain[place]] >= threshold);
+            let label = labels[place];
+            labels[kept] = label;
+            kept += usize::from(present[label] >= threshold);
         }
         chain.truncate(kept);
         if kept == size {

@@ -8,7 +8,7 @@
 
 use super::feasible::Limits;
 use super::samples::{Drawn, labels_of};
-use super::{Doubles, Overlap, first_least};
+use super::{Doubles, Overlap, first_least, rank_key};
 use crate::error::{Result, filled, grown, reserve};
 use crate::parallel::Ticker;
 use crate::simd::{flatten, flatten_mut, vectorized};
@@ -32,8 +32,8 @@ pub struct Search<V> {
     /// For each of `sizes`, the weight of such samples that have each candidate.
     table: Vec<V>,
     gains: Vec<V>,
-    /// The candidates' places, by falling gain.
-    ranked: Vec<usize>,
+    /// The candidates' keys, by falling gain.
+    ranked: Vec<u128>,
     /// A bit per label.
     set: Vec<u64>,
     /// By size: the most that a set can score, or -inf once the size is tried.
@@ -54,7 +54,7 @@ impl<V: Doubles> Search<V> {
             size_places: indices()?,
             table: Vec::new(),
             gains: Vec::new(),
-            ranked: indices()?,
+            ranked: filled(0, labels)?,
             set: filled(0, labels.div_ceil(64))?,
             bounds: Vec::new(),
             risks: Vec::new(),
@@ -97,7 +97,7 @@ impl<V: Doubles> Search<V> {
         if best != latest && best > 0 {
             self.rank(best, ticker)?;
         }
-        self.ranked[..best].iter().for_each(|&place| members[self.candidates[place]] = 1);
+        self.ranked[..best].iter().for_each(|&key| members[self.candidates[key as usize]] = 1);
         Ok(self.risks[best])
     }
 
@@ -119,8 +119,6 @@ impl<V: Doubles> Search<V> {
                 self.candidates.push(label);
             }
         }
-        self.ranked.clear();
-        self.ranked.extend(0..self.candidates.len());
     }
 
     fn tabulate(&mut self, drawn: &Drawn, ticker: &mut Ticker) -> Result<()> {
@@ -174,8 +172,10 @@ impl<V: Doubles> Search<V> {
                 }
             }
         });
-        let gains = flatten(&self.gains);
-        self.ranked.sort_unstable_by(|&a, &b| gains[b].total_cmp(&gains[a]).then(a.cmp(&b)));
+        let gains = &flatten(&self.gains)[..self.candidates.len()];
+        self.ranked.clear();
+        self.ranked.extend(gains.iter().zip(0..).map(|(&gain, place)| rank_key(gain, place)));
+        self.ranked.sort_unstable();
         ticker.tick(self.candidates.len().saturating_mul(self.sizes.len() + 256))
     }
 
@@ -183,8 +183,8 @@ impl<V: Doubles> Search<V> {
     /// the score would lose a small risk.
     fn risk(&mut self, drawn: &Drawn, size: usize, ticker: &mut Ticker) -> Result<f64> {
         self.set.fill(0);
-        for &place in &self.ranked[..size] {
-            let label = self.candidates[place];
+        for &key in &self.ranked[..size] {
+            let label = self.candidates[key as usize];
             self.set[label / 64] |= 1 << (label % 64);
         }
         let (miss_weight, false_weight) = self.loss.error_weights();
@@ -211,12 +211,11 @@ impl<V: Doubles> Search<V> {
         let extremes = extremes.map(|truth| truth.copied().unwrap_or(1));
         let (miss_weight, false_weight) = self.loss.error_weights();
         let (gains, mut sum) = (flatten(&self.gains), 0.0);
-        for ((size, bound), &place) in self.bounds.iter_mut().enumerate().skip(1).zip(&self.ranked)
-        {
+        for ((size, bound), &key) in self.bounds.iter_mut().enumerate().skip(1).zip(&self.ranked) {
             let missed = miss_weight * extremes[usize::from(size > tried)] as f64;
             let growth =
                 (missed + false_weight * tried as f64) / (missed + false_weight * size as f64);
-            sum += gains[place];
+            sum += gains[key as usize];
             *bound = bound.min(sum * growth / total);
         }
     }

@@ -1,6 +1,6 @@
 //! A set of guesses at one true class.
 
-use super::{Doubles, Job, check_some_labels, finite, run, set_bits};
+use super::{Doubles, Job, check_some_labels, finite, run, visit_where};
 use crate::error::{Error, Result, filled};
 use crate::flat::Posterior;
 use crate::kind::show;
@@ -66,15 +66,16 @@ impl Job for Shortlist<'_> {
             let (total, cost) = (self.weights(row, &mut cells)?, self.cost(row)?);
             let (mut size, threshold) = (0usize, cost * total * tie);
             let missed = vectorized!(V, {
-                let mut missed = V::zero();
-                for (cell, &weight) in cells.iter().enumerate() {
-                    let kept = V::splat(threshold).less(weight);
-                    missed = missed + V::select(kept, V::zero(), weight);
-                    for lane in set_bits(V::bitmask(kept)) {
-                        members[cell * V::LANES + lane] = 1;
-                        size += 1;
-                    }
+                let (threshold, mut missed) = (V::splat(threshold), V::zero());
+                for &weight in &cells {
+                    missed = missed + V::select(threshold.less(weight), V::zero(), weight);
                 }
+                visit_where::<V>(
+                    cells.len(),
+                    #[inline(always)]
+                    |cell| threshold.less(cells[cell]),
+                    |class| (members[class], size) = (1, size + 1),
+                );
                 missed.reduce_sum()
             });
             finite(missed / total + cost * size as f64)
