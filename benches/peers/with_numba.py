@@ -185,3 +185,43 @@ def _viterbi_edges(
             paths[sequence, step] = label[state]
             state = back[step, state]
     return paths, scores
+
+
+def best_f1_sets(data: Data) -> Prepared:
+    return Prepared(lambda: _best_f1_sets(data.probs, np.argsort(-data.probs, axis=1)))
+
+
+@compiled
+def _best_f1_sets(probs: NDArray, order: NDArray) -> Pair:
+    """The quadratic algorithm: each prefix's count of hits, against a table of reciprocals."""
+    rows, labels = probs.shape
+    sets, risks = np.zeros((rows, labels), np.bool_), np.empty(rows)
+    # Prefix k's chance of each number of hits, until that is negligible, is from starts[k] on.
+    hits, starts = np.empty((labels + 2) * (labels + 1) // 2), np.arange(labels + 2)
+    reciprocals = 1 / np.maximum(np.arange(2 * labels + 1), 1)
+    hits[0] = 1
+    for row in range(rows):
+        for k in range(labels):
+            p, width = np.float64(probs[row, order[row, k]]), starts[k + 1] - starts[k]
+            before, after = hits[starts[k] :], hits[starts[k + 1] :]
+            after[0], after[width] = before[0] * (1 - p), before[width - 1] * p
+            for a in range(width - 1):
+                after[a + 1] = before[a + 1] * (1 - p) + before[a] * p
+            starts[k + 2] = starts[k + 1] + width + (after[width] > 1e-30)
+        # means[n]: the mean of 1 / (n + misses).
+        means, best, size = reciprocals.copy(), -1.0, 0
+        for k in range(labels, 0, -1):
+            score, chances, shifted = 0.0, hits[starts[k] : starts[k + 1]], means[k:]
+            for a in range(len(chances)):
+                score += 2 * a * chances[a] * shifted[a]
+            if score >= best:
+                best, size = score, k
+            p = np.float64(probs[row, order[row, k - 1]])
+            for n in range(k - 1 + starts[k] - starts[k - 1]):
+                means[n] = means[n] * (1 - p) + means[n + 1] * p
+        if hits[starts[labels]] >= best:
+            best, size = hits[starts[labels]], 0
+        for k in range(size):
+            sets[row, order[row, k]] = True
+        risks[row] = 1 - best
+    return sets, risks

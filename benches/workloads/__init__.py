@@ -1,10 +1,16 @@
 """The rows of the benchmark: a module for each structure."""
 
 from ..race import Row
-from . import allocate, candidates, chain, constraints, flat, losses, memory, scaling, startup
+from . import allocate, candidates, chain, constraints, flat, losses, memory, scaling, sets, startup
 
 TABLES: dict[str, list[Row]] = {
     "The core": [*flat.ROWS, *chain.ROWS],
-    "Other structures": [*constraints.ROWS, *losses.ROWS, *allocate.ROWS, *candidates.ROWS],
+    "Other structures": [
+        *constraints.ROWS,
+        *losses.ROWS,
+        *allocate.ROWS,
+        *sets.ROWS,
+        *candidates.ROWS,
+    ],
     "Everywhere": [*scaling.ROWS, *allocate.GROWTH, *startup.ROWS, *memory.ROWS],
 }
