@@ -135,6 +135,8 @@ def test_a_subclass_of_str_counts_for_its_text(twin):
 def test_outputs_that_equality_cannot_compare(twin):
     with refused("loss", match="pass a function"):
         twin.candidates.risk([Parse(np.ones(2)), Parse(np.zeros(2))], "exact")
+    with refused("loss", match="pass a function"):
+        twin.candidates.risk([OrderedDict(x=np.ones(2)), OrderedDict(x=np.ones(2))], "exact")
 
 
 VALUES = st.recursive(

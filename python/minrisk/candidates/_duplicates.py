@@ -10,6 +10,7 @@ from __future__ import annotations
 import struct
 import sys
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
@@ -63,8 +64,11 @@ class _Contents:
             # Where a dtype holds references, its bytes are not the content.
             entries = numbers([value.tolist()]) if value.dtype.hasobject else value.tobytes()
             return value.dtype, value.shape, entries
-        if kind is getattr(sys.modules.get("torch"), "Tensor", None) and not value.is_sparse:
-            return value.dtype, value.device, value.shape, numbers([as_array(value, "candidates")])
+        if kind is getattr(sys.modules.get("torch"), "Tensor", None):
+            # numpy has no counterpart of some tensors, such as quantised ones.
+            with suppress(TypeError, RuntimeError):
+                entries = numbers([as_array(value, "candidates")])
+                return value.dtype, value.device, value.layout, entries
         if _is_record(kind):
             declared = [getattr(value, field.name, MISSING) for field in fields(value)]
             return numbers(declared), numbers(getattr(value, "__dict__", {}).items())

@@ -19,8 +19,7 @@ ATOMS = frozenset({str, bytes, int, bool, type(None)})
 
 def plain(value: Any) -> Any:
     """`value` with lists for its arrays, and one and the same object for each NaN."""
-    if hasattr(value, "tolist") and not isinstance(value, type):
-        value = value.tolist()
+    value = _without_array(value)
     if isinstance(value, list | tuple):
         items = value if ATOMS.issuperset(map(type, value)) else [plain(item) for item in value]
         if type(value).__eq__ in (list.__eq__, tuple.__eq__):
@@ -68,8 +67,13 @@ class Key:
         return isinstance(other, Key) and equal(self._value, other._value)
 
 
+def _without_array(value: Any) -> Any:
+    return value.tolist() if hasattr(type(value), "tolist") else value
+
+
 def _digest(value: Any) -> int:
     """A hash that equal values share, whether or not they are hashable."""
+    value = _without_array(value)  # A tensor's own hash is its id.
     if isinstance(value, bytearray):
         return hash(bytes(value))
     if isinstance(value, Set):

@@ -55,7 +55,7 @@ def pair_loss(loss: Function, group: Group, action: int, truth: int) -> float:
         # Unlike float(), this takes no text for a number.
         if not isinstance(value, np.complexfloating) and math.isfinite(value):
             return float(value)
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError, RuntimeError):
         pass
     raise InputError.about(
         "loss",

@@ -14,6 +14,7 @@ use crate::simd::{Vector, vectorized};
 
 /// Several vectors' worth, since each step waits for the one before.
 const LANES: usize = 32;
+const FEW_LANES: usize = 8;
 const BITS: usize = u32::BITS as usize;
 const WORK_PER_COLUMN: usize = 60;
 
@@ -22,17 +23,17 @@ const WORK_PER_COLUMN: usize = 60;
 struct Lanes([u32; LANES]);
 
 const NONE: Lanes = Lanes([0; LANES]);
-const ALL: Lanes = Lanes([u32::MAX; LANES]);
 
 /// Where each of 32 cells is one more than the cell before it, and where one less.
 #[derive(Clone, Copy)]
-struct Steps {
-    up: Lanes,
-    down: Lanes,
+#[repr(align(64))]
+struct Steps<const N: usize> {
+    up: [u32; N],
+    down: [u32; N],
 }
 
 /// As along the table's first row and first column.
-const RISING: Steps = Steps { up: ALL, down: NONE };
+const RISING: Steps<LANES> = Steps { up: [u32::MAX; LANES], down: [0; LANES] };
 
 pub struct Edit {
     tokens: Tokens,
@@ -50,7 +51,7 @@ pub struct Scratch {
     /// The rows of the stripe that hold a symbol.
     matches: Vec<Lanes>,
     /// The last row of the stripe above, for each action in turn.
-    borders: Vec<Steps>,
+    borders: Vec<Steps<LANES>>,
     distances: Vec<Lanes>,
     sums: Vec<Sum>,
 }
@@ -133,12 +134,17 @@ impl Edit {
                 }
                 real.0[lane] = ((1u64 << rows_of(truth).len()) - 1) as u32;
             }
+            // The longest truths come first.
+            let few = real.0[FEW_LANES] == 0;
             let stripe = Stripe { places, matches, real };
             let mut borders = &mut *borders;
             for (distances, &action) in distances.iter_mut().zip(actions) {
                 let action = texts.get(action);
                 match borders.split_off_mut(..action.len().div_ceil(BITS)) {
-                    Some(border) => stripe.run_between::<V>(action, border, distances),
+                    Some(border) if few => {
+                        stripe.run_between::<V, FEW_LANES>(action, border, distances)
+                    }
+                    Some(border) => stripe.run_between::<V, LANES>(action, border, distances),
                     None => stripe.run_alone::<V>(action, distances),
                 }
                 ticker.tick((1 + action.len()).saturating_mul(WORK_PER_COLUMN))?;
@@ -166,60 +172,74 @@ impl Stripe<'_> {
         vectorized!(V, {
             let mut column = RISING;
             for &symbol in action {
-                self.advance(symbol, &mut column, &mut { RISING });
+                advance(self.matches_of(symbol), &mut column, &mut { RISING });
             }
-            self.add_steps(&column, distances);
+            add_steps(&column, &self.real.0, &mut distances.0);
         })
     }
 
-    /// One of several, which replaces the `border` above it with its own last row.
-    fn run_between<V: Vector>(&self, action: &[u32], border: &mut [Steps], distances: &mut Lanes) {
+    /// One of several, which replaces the `border` above it with its own last row, in the first `N`
+    /// lanes.
+    fn run_between<V: Vector, const N: usize>(
+        &self,
+        action: &[u32],
+        border: &mut [Steps<LANES>],
+        distances: &mut Lanes,
+    ) {
         vectorized!(V, {
-            let mut column = RISING;
+            let mut column = Steps { up: [u32::MAX; N], down: [0; N] };
             for (symbols, border) in action.chunks(BITS).zip(border) {
-                let mut row = *border;
+                let mut row = Steps::<N> { up: *first(&border.up), down: *first(&border.down) };
                 for &symbol in symbols {
-                    self.advance(symbol, &mut column, &mut row);
+                    advance(first(self.matches_of(symbol)), &mut column, &mut row);
                 }
-                for lane in 0..LANES {
-                    border.up.0[lane] = row.up.0[lane] << (BITS - symbols.len());
-                    border.down.0[lane] = row.down.0[lane] << (BITS - symbols.len());
+                for lane in 0..N {
+                    border.up[lane] = row.up[lane] << (BITS - symbols.len());
+                    border.down[lane] = row.down[lane] << (BITS - symbols.len());
                 }
             }
-            self.add_steps(&column, distances);
+            add_steps(&column, first(&self.real.0), &mut distances.0.as_chunks_mut().0[0]);
         })
     }
 
-    /// Moves `column` right by one. `row` is a queue: the step along the row above leaves by its
-    /// top bit, and the step along this stripe's last row enters at the bottom.
     #[inline(always)]
-    fn advance(&self, symbol: u32, column: &mut Steps, row: &mut Steps) {
-        let matches = &self.matches[usize::from(self.places[symbol as usize])];
-        let shifted = |bits: u32, entering: u32| bits << 1 | entering >> (BITS - 1);
-        for lane in 0..LANES {
-            let (up, down) = (column.up.0[lane], column.down.0[lane]);
-            let (above_up, above_down) = (row.up.0[lane], row.down.0[lane]);
-            let free = matches.0[lane] | above_down >> (BITS - 1);
-            let as_diagonal = ((free & up).wrapping_add(up) ^ up) | free | down;
-            let (right_up, right_down) = (down | !(as_diagonal | up), as_diagonal & up);
-            row.up.0[lane] = shifted(above_up, right_up);
-            row.down.0[lane] = shifted(above_down, right_down);
-            let (right_up, right_down) =
-                (shifted(right_up, above_up), shifted(right_down, above_down));
-            column.up.0[lane] = right_down | !(as_diagonal | right_up);
-            column.down.0[lane] = as_diagonal & right_up;
-        }
+    fn matches_of(&self, symbol: u32) -> &[u32; LANES] {
+        &self.matches[usize::from(self.places[symbol as usize])].0
     }
+}
 
-    #[inline(always)]
-    fn add_steps(&self, column: &Steps, distances: &mut Lanes) {
-        let (real, mut sums) = (self.real, *distances);
-        for lane in 0..LANES {
-            sums.0[lane] += (column.up.0[lane] & real.0[lane]).count_ones();
-            sums.0[lane] -= (column.down.0[lane] & real.0[lane]).count_ones();
-        }
-        *distances = sums;
+#[inline(always)]
+fn first<const N: usize>(lanes: &[u32; LANES]) -> &[u32; N] {
+    &lanes.as_chunks().0[0]
+}
+
+/// Moves `column` right by one. `row` is a queue: the step along the row above leaves by its top
+/// bit, and the step along this stripe's last row enters at the bottom.
+#[inline(always)]
+fn advance<const N: usize>(matches: &[u32; N], column: &mut Steps<N>, row: &mut Steps<N>) {
+    let shifted = |bits: u32, entering: u32| bits << 1 | entering >> (BITS - 1);
+    for (lane, matches) in matches.iter().enumerate() {
+        let (up, down) = (column.up[lane], column.down[lane]);
+        let (above_up, above_down) = (row.up[lane], row.down[lane]);
+        let free = matches | above_down >> (BITS - 1);
+        let as_diagonal = ((free & up).wrapping_add(up) ^ up) | free | down;
+        let (right_up, right_down) = (down | !(as_diagonal | up), as_diagonal & up);
+        row.up[lane] = shifted(above_up, right_up);
+        row.down[lane] = shifted(above_down, right_down);
+        let (right_up, right_down) = (shifted(right_up, above_up), shifted(right_down, above_down));
+        column.up[lane] = right_down | !(as_diagonal | right_up);
+        column.down[lane] = as_diagonal & right_up;
     }
+}
+
+#[inline(always)]
+fn add_steps<const N: usize>(column: &Steps<N>, real: &[u32; N], distances: &mut [u32; N]) {
+    let (real, mut sums) = (*real, *distances);
+    for lane in 0..N {
+        sums[lane] += (column.up[lane] & real[lane]).count_ones();
+        sums[lane] -= (column.down[lane] & real[lane]).count_ones();
+    }
+    *distances = sums;
 }
 
 fn add_losses<V: Vector>(

@@ -17,7 +17,7 @@ use std::ops::Range;
 pub use texts::Texts;
 
 use crate::error::{Error, Result, filled, reserve};
-use crate::parallel::{self, Ticker};
+use crate::parallel::{self, Ticker, WORK_PER_THREAD};
 use crate::runtime::{Kernel, Runtime};
 use crate::simd::{Vector, WithVector, dispatch};
 use chrf::Chrf;
@@ -96,14 +96,13 @@ pub fn risks(runtime: &Runtime, groups: &[Group], loss: Loss, mut out: &mut [f64
     if out.len() != groups.iter().map(|group| group.candidates.len()).sum() {
         return Err(Error::input("out", "must have an entry for each candidate"));
     }
-    // A group too large to be one thread's task is shared out by its actions instead.
     let total = work(groups, loss);
-    let fair_share = if runtime.threads > 1 { total / runtime.threads / 2 } else { usize::MAX };
+    let largest_whole = largest_whole(total, runtime.threads);
     let mut whole = Vec::new();
     reserve(&mut whole, groups.len())?;
     for (number, group) in groups.iter().enumerate() {
         let out = out.split_off_mut(..group.candidates.len()).expect("the length is checked");
-        if group.work(loss) > fair_share {
+        if group.work(loss) > largest_whole {
             score_shared(runtime, group, loss, out)?;
         } else {
             whole.push((number, (number, group, out)));
@@ -117,6 +116,16 @@ pub fn risks(runtime: &Runtime, groups: &[Group], loss: Loss, mut out: &mut [f64
     })?;
     runtime.count(Kernel::Across, groups.len());
     Ok(())
+}
+
+/// The most work of a group that is one thread's task. A larger one is shared out by its actions,
+/// while the other groups wait: so it must outlast them, and be a large part or fill all threads.
+fn largest_whole(total: usize, threads: usize) -> usize {
+    if threads <= 1 {
+        return usize::MAX;
+    }
+    let fills_threads = threads.saturating_mul(10 * WORK_PER_THREAD);
+    (total / threads / 2).max(fills_threads.min(total / 8))
 }
 
 fn score_alone(
