@@ -43,6 +43,10 @@ def fit_loss(
     known = columns or labels
     if isinstance(loss, str) and loss == zero_one_name:
         return FittedLoss([Block("zero_one", np.ones(classes))], classes, known, True)
+    # The commonest call has no names to match, and may be a tiny one.
+    if type(loss) is np.ndarray and known is None and loss.shape[1:] == (classes,) and len(loss):
+        blocks = (Block("dense", for_core(loss, "loss")),)
+        return FittedLoss(blocks, len(loss), None, len(loss) == classes)
     if not isinstance(loss, Loss):
         _refuse_non_table(loss, f"{zero_one_name!r}, ")
         table = for_core(loss, "loss")

@@ -4,7 +4,7 @@
 
 use std::f64::consts::LN_2;
 
-use crate::simd::math::{SUM_RUN, exp, exponent, largest, ln, power_of_two, sum};
+use crate::simd::math::{exp, exponent, largest, ln, power_of_two, sum_by};
 use crate::simd::{Layout, Vector};
 
 /// How far probabilities may sum from 1: enough for bfloat16, and for 30 entries rounded to three
@@ -123,32 +123,42 @@ impl Kind {
     #[inline(always)]
     pub fn to_weights<V: Vector, const ALONG: bool>(self, row: &mut [V]) -> Weights<V> {
         let zero = V::zero();
-        if self == Self::Logits {
-            let offset = Layout::<ALONG>::max(largest(row));
-            for cell in row.iter_mut() {
-                *cell = exp(*cell - offset);
+        let (mut least, mut offset) = (zero, zero);
+        let total = Layout::<ALONG>::sum(match self {
+            Self::Probs => sum_by(
+                row,
+                #[inline(always)]
+                |cell| {
+                    least = least.min(*cell);
+                    *cell
+                },
+            ),
+            // NaN, +inf and a row of -inf all give NaN.
+            Self::Logits => {
+                offset = Layout::<ALONG>::max(largest(row));
+                sum_by(
+                    row,
+                    #[inline(always)]
+                    |cell| {
+                        *cell = exp(*cell - offset);
+                        *cell
+                    },
+                )
             }
-            // NaN, +inf and a row of -inf all leave NaN here.
-            let total = Layout::<ALONG>::sum(sum(row));
-            return Weights { total, offset, sound: zero.less(total) };
-        }
-        let (mut total, mut least, mut offset) = (zero, zero, zero);
-        for run in row.chunks(SUM_RUN) {
-            let mut partial = zero;
-            for &cell in run {
-                (partial, least) = (partial + cell, least.min(cell));
+            Self::Weights => {
+                let unit = power_of_two(Layout::<ALONG>::max(largest(row)));
+                let scale = V::of(1.0) / unit;
+                offset = exponent(unit);
+                sum_by(
+                    row,
+                    #[inline(always)]
+                    |cell| {
+                        (least, *cell) = (least.min(*cell), *cell * scale);
+                        *cell
+                    },
+                )
             }
-            total = total + partial;
-        }
-        if self == Self::Weights {
-            let unit = power_of_two(Layout::<ALONG>::max(largest(row)));
-            let scale = V::of(1.0) / unit;
-            for cell in row.iter_mut() {
-                *cell = *cell * scale;
-            }
-            (total, offset) = (sum(row), exponent(unit));
-        }
-        let total = Layout::<ALONG>::sum(total);
+        });
         let sums_well = if self == Self::Probs {
             // A little strict, so that the verdict on a borderline row is never float32's.
             (total - V::of(1.0)).abs().at_most(V::of(0.99 * SUM_TOLERANCE))
@@ -158,24 +168,45 @@ impl Kind {
         Weights { total, offset, sound: zero.at_most(least) & sums_well }
     }
 
-    /// Turns `row` into log weights, and tells whether it is valid.
+    /// Turns `row` into log weights. Gives the largest of its cells, and whether it is valid.
     #[inline(always)]
-    pub fn to_scores<V: Vector, const ALONG: bool>(self, row: &mut [V]) -> V::Mask {
+    pub fn to_scores<V: Vector, const ALONG: bool>(self, row: &mut [V]) -> (V, V::Mask) {
         let (mut sound, mut log_total) = (V::first_lanes(V::LANES), V::zero());
         if self == Self::Probs {
             let weights = self.to_weights::<V, ALONG>(row);
             (sound, log_total) = (weights.sound, ln(weights.total));
         }
+        // NaN and +inf show in the sum.
+        let (mut top, mut sum) = (V::of(f64::NEG_INFINITY), V::zero());
         for cell in row {
-            sound = sound & cell.less(V::of(f64::INFINITY));
+            sum = sum + *cell;
             if self != Self::Logits {
                 sound = sound & V::zero().at_most(*cell);
                 *cell = ln(*cell) - log_total;
             }
+            top = top.max(*cell);
         }
-        sound
+        (top, sound & sum.less(V::of(f64::INFINITY)))
     }
 }
+
+/// Evaluates `$body` with `$kind` as a constant, so that its loops do not branch on it.
+macro_rules! for_kind {
+    ($kind:ident, $body:block) => {
+        match $kind {
+            Kind::Probs => {
+                let $kind = Kind::Probs;
+                $body
+            }
+            Kind::Logits => {
+                let $kind = Kind::Logits;
+                $body
+            }
+            Kind::Weights => $body,
+        }
+    };
+}
+pub(crate) use for_kind;
 
 /// A number as Python would print it, to six digits or so.
 pub fn show(value: f64) -> String {

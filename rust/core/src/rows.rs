@@ -343,6 +343,21 @@ impl<'a> Rows<'a> {
         scratch
     }
 
+    /// The memory from the rows `ids` on, if they lie there end to end and have this type.
+    #[inline]
+    pub fn in_place<F: Float>(&self, ids: &RowIds) -> Option<&'a [F]> {
+        self.packed(ids).and_then(|(data, offset)| Some(&F::slice(data)?[offset..]))
+    }
+
+    /// Where the rows `ids` start, if they lie end to end.
+    #[inline]
+    pub fn packed(&self, ids: &RowIds) -> Option<(Data<'a>, usize)> {
+        let RowIds::Range(range) = ids else { return None };
+        let Run { data, offset, rows, columns: [outer, inner] } = self.run(range.start);
+        let is_packed = outer.len == 1 && rows.joined(inner).is_some_and(|all| all.stride == 1);
+        (is_packed && rows.len >= range.len()).then_some((data, offset))
+    }
+
     /// One entry.
     pub fn get(&self, row: usize, column: usize) -> f64 {
         let run = self.run(row);

@@ -2,9 +2,9 @@
 //! vector for each column of `LANES` rows.
 
 use crate::error::{Result, grown};
-use crate::rows::{RowIds, Rows, Run, step};
+use crate::rows::{Data, RowIds, Rows, Run, step};
 use crate::simd::transpose::{self, MASK_SLACK};
-use crate::simd::{Float, Vector, vectorized};
+use crate::simd::{Float, Upcoming, Vector, vectorized};
 
 /// Evaluates `$body` with the narrowest widths as constants, so that their loops unroll.
 macro_rules! unrolled {
@@ -12,6 +12,10 @@ macro_rules! unrolled {
         match $width {
             2 => {
                 let $width = 2;
+                $body
+            }
+            3 => {
+                let $width = 3;
                 $body
             }
             _ => $body,
@@ -24,17 +28,34 @@ pub(crate) use unrolled;
 pub struct Loader<V: Vector> {
     staged: Vec<V::Float>,
     bytes: Vec<u8>,
+    /// What follows the rows loaded.
+    pub upcoming: Upcoming,
 }
 
 impl<V: Vector> Loader<V> {
     /// A loader that has allocated nothing yet.
     pub fn new() -> Self {
-        Self { staged: Vec::new(), bytes: Vec::new() }
+        Self { staged: Vec::new(), bytes: Vec::new(), upcoming: Upcoming::default() }
     }
 
-    /// Fills `tile` with the rows `ids`. Spare lanes of the last group hold anything.
+    fn expect_more(&mut self, rows: &Rows, ids: &RowIds) {
+        let len = ids.count() * rows.width();
+        match rows.packed(ids) {
+            Some((Data::F64(data), at)) => self.upcoming.follows(&data[at..at + len]),
+            Some((Data::F32(data), at)) => self.upcoming.follows(&data[at..at + len]),
+            Some((Data::F16(data) | Data::Bf16(data), at)) => {
+                self.upcoming.follows(&data[at..at + len])
+            }
+            Some((Data::Bool(data), at)) => self.upcoming.follows(&data[at..at + len]),
+            _ => {}
+        }
+        self.upcoming.fetch();
+    }
+
+    /// Fills `tile` with the rows `ids`. Spare lanes of the last group hold other rows, or zeros.
     pub fn load(&mut self, rows: &Rows, ids: &RowIds, tile: &mut [V]) -> Result<()> {
         let (width, count) = (rows.width(), ids.count());
+        self.expect_more(rows, ids);
         if let RowIds::Range(range) = ids {
             let run = rows.run(range.start);
             if run.rows.len >= count.next_multiple_of(V::LANES) && load_in_place(&run, tile) {
@@ -44,17 +65,19 @@ impl<V: Vector> Loader<V> {
         let len = tile.len() * V::LANES + V::Float::BLOCK;
         let staged = grown(&mut self.staged, V::Float::zero(), len)?;
         rows.read(ids, staged);
+        staged[count * width..].fill(V::Float::zero());
         load_groups(staged, width, width, tile);
         Ok(())
     }
 
     /// Sets the entries of `tile` that the rows `ids` of `allowed` forbid to +inf.
     pub fn forbid(&mut self, allowed: &Rows, ids: &RowIds, tile: &mut [V]) -> Result<()> {
+        self.expect_more(allowed, ids);
         let width = allowed.width();
         let bytes = grown(&mut self.bytes, 0, tile.len() * V::LANES + MASK_SLACK)?;
         let shared = allowed.is_shared();
         allowed.read_bytes(&if shared { ids.part(0..1) } else { ids.clone() }, bytes);
-        vectorized!(V, {
+        vectorized!(V, move {
             let infinity = V::of(f64::INFINITY);
             for (index, group) in tile.chunks_exact_mut(width).enumerate() {
                 if !shared {
@@ -73,14 +96,15 @@ impl<V: Vector> Loader<V> {
 
     /// Writes the rows of `tile`, of `width` columns, to `out`, as far as they fit.
     pub fn store(&mut self, tile: &[V], width: usize, out: &mut [V::Float]) -> Result<()> {
+        self.upcoming.fetch();
         let size = width * V::LANES;
         let ragged = out.len() % size;
         let staged = grown(&mut self.staged, V::Float::zero(), if ragged > 0 { size } else { 0 })?;
-        vectorized!(V, {
+        vectorized!(V, move {
             unrolled!(width, {
                 for (group, out) in tile.chunks_exact(width).zip(out.chunks_mut(size)) {
                     let whole = out.len() == size;
-                    transpose::store(group, width, if whole { &mut *out } else { &mut *staged });
+                    transpose::store(group, if whole { &mut *out } else { &mut *staged });
                     if !whole {
                         out.copy_from_slice(&staged[..ragged]);
                     }
@@ -113,11 +137,19 @@ fn load_in_place<V: Vector>(run: &Run, tile: &mut [V]) -> bool {
 }
 
 /// Fills `tile` from rows of `width` that start every `pitch` in `data`.
-pub fn load_groups<V: Vector>(data: &[V::Float], pitch: usize, width: usize, tile: &mut [V]) {
-    vectorized!(V, {
-        unrolled!(width, {
+fn load_groups<V: Vector>(data: &[V::Float], pitch: usize, width: usize, tile: &mut [V]) {
+    vectorized!(V, move {
+        if pitch != width {
             for (index, group) in tile.chunks_exact_mut(width).enumerate() {
                 transpose::load(&data[index * V::LANES * pitch..], pitch, group);
+            }
+            return;
+        }
+        unrolled!(width, {
+            let mut rows = data;
+            for group in tile.chunks_exact_mut(width) {
+                transpose::load(rows, width, group);
+                rows = &rows[V::LANES * width..];
             }
         })
     })

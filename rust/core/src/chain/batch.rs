@@ -56,8 +56,15 @@ pub fn run<'w, T: Copy + Send + Sync, U: Send>(
     let work = rows
         .saturating_add(sequences.count())
         .saturating_mul(plan.work_per_step().saturating_add(more_work));
-    let groups =
-        Groups { sequences, plan, outputs, next: (0, 0), window: Vec::new(), window_start: 0 };
+    let groups = Groups {
+        sequences,
+        plan,
+        outputs,
+        next: (0, 0),
+        window: Vec::new(),
+        order: Vec::new(),
+        window_start: 0,
+    };
     parallel::run(runtime, work, groups, |queue, ticker| {
         let (mut worker, mut bytes) = (worker(), Vec::new());
         queue.drain(|group| {
@@ -91,8 +98,9 @@ struct Groups<'a, 'o, T, U> {
     outputs: Outputs<'o, T, U>,
     /// The next sequence, and its first row.
     next: (usize, usize),
-    /// Shortest first.
-    window: Vec<Job<'o, T, U>>,
+    window: Vec<Option<Job<'o, T, U>>>,
+    /// The jobs left in the window, as `length * WINDOW + places from its end`; the next is last.
+    order: Vec<usize>,
     window_start: usize,
 }
 
@@ -101,17 +109,19 @@ impl<T, U> Groups<'_, '_, T, U> {
         let (start, end) = (self.next.0, self.sequences.count().min(self.next.0 + WINDOW));
         let mut bytes = Vec::new();
         self.window_start = start;
+        self.window.clear();
         self.window.reserve_exact(end - start);
+        self.order.reserve_exact(end - start);
         for index in start..end {
             let sequence = self.sequences.outline(index, self.next.1, &mut bytes)?;
             let Outputs { cells, width, totals, totals_width, .. } = &mut self.outputs;
             let cells = cells.split_off_mut(..sequence.span * *width).unwrap_or_default();
             let totals = totals.split_off_mut(..*totals_width).unwrap_or_default();
             self.next = (index + 1, self.next.1 + sequence.span);
-            self.window.push(Job { sequence, cells, totals, error: None });
+            self.order.push(sequence.len.min(usize::MAX / WINDOW) * WINDOW + (end - 1 - index));
+            self.window.push(Some(Job { sequence, cells, totals, error: None }));
         }
-        self.window.reverse();
-        self.window.sort_by_cached_key(|job| job.sequence.len);
+        self.order.sort_unstable();
         Ok(())
     }
 }
@@ -120,18 +130,20 @@ impl<'o, T, U> Iterator for Groups<'_, 'o, T, U> {
     type Item = (usize, Result<Vec<Job<'o, T, U>>>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.window.is_empty()
+        if self.order.is_empty()
             && let Err(error) = self.refill()
         {
             return Some((0, Err(error)));
         }
-        let rest = self.window.len().checked_sub(1)?;
-        let size = self.plan.group_size(&mut self.window.iter().rev().map(|job| job.sequence.len));
-        let group = self.window.drain((rest + 1).saturating_sub(size.max(1))..).rev().collect();
+        let last = self.window.len().checked_sub(1)?;
+        let size = self.plan.group_size(&mut self.order.iter().rev().map(|key| key / WINDOW));
+        let keys = self.order.drain(self.order.len().saturating_sub(size)..).rev();
+        let take = |key: usize| self.window[last - key % WINDOW].take().expect("one key per job");
+        let group = keys.map(take).collect();
         Some((self.window_start, Ok(group)))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        (0, Some(self.window.len() + self.sequences.count() - self.next.0))
+        (0, Some(self.order.len() + self.sequences.count() - self.next.0))
     }
 }

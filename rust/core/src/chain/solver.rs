@@ -30,6 +30,13 @@ pub enum Output<'a> {
     Total,
 }
 
+impl<'a> Output<'a> {
+    /// Where a row of numbers per step goes, if anywhere.
+    pub fn floats(&mut self) -> Option<&mut FloatsMut<'a>> {
+        if let Self::Marginals(out) | Self::States(out) = self { Some(out) } else { None }
+    }
+}
+
 /// A sequence being solved. Its output is undefined if it fails or has no path.
 pub struct Member<'a> {
     pub sequence: &'a Sequence,

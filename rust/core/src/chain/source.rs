@@ -24,6 +24,11 @@ pub trait Source {
         ticker: &mut Ticker,
     ) -> Result<()>;
 
+    /// The argument that [`Self::read`] only copies from, if it does no more.
+    fn rows(&self) -> Option<&Rows<'_>> {
+        None
+    }
+
     /// The labels that each row allows, applied once it is checked and normalised.
     fn allowed(&self) -> Option<&Rows<'_>>;
 
@@ -55,6 +60,10 @@ impl Source for &Model<'_> {
     ) -> Result<()> {
         self.emissions.read_into(&sequence.rows(steps), out);
         Ok(())
+    }
+
+    fn rows(&self) -> Option<&Rows<'_>> {
+        Some(&self.emissions)
     }
 
     fn allowed(&self) -> Option<&Rows<'_>> {

@@ -4,7 +4,7 @@ use super::Feasible;
 use super::argmin::{least_of_group, push_lanes, store_indices, store_values};
 use super::evaluator::{Batch, Guard};
 use crate::error::{OnInfeasible, Result, grown};
-use crate::kind::Kind;
+use crate::kind::{Kind, for_kind};
 use crate::loss::{Loss, Packed, TileLoss};
 use crate::simd::{Float, Vector, vectorized};
 use crate::tile::{Loader, unrolled};
@@ -17,12 +17,12 @@ pub struct Tiles<'a, V: Vector> {
     cells: Vec<V>,
 }
 
-/// A tile's risks, and for each group the inverse of its total weight (NaN for an unsound row)
-/// and the bound on its loss.
+/// A tile's risks; for each group, the inverse of its total weight, or NaN for an unsound row; and
+/// the bound on the loss in each lane.
 struct Evaluated<'a, V> {
     risks: &'a mut [V],
     inverses: &'a [V],
-    bounds: &'a [V],
+    bound: V,
 }
 
 impl<'a, V: Vector> Tiles<'a, V> {
@@ -38,14 +38,15 @@ impl<'a, V: Vector> Tiles<'a, V> {
 
     fn evaluate(&mut self, batch: &Batch) -> Result<(Evaluated<'_, V>, &mut Loader<V>)> {
         let groups = batch.ids.count().div_ceil(V::LANES);
-        let cells = grown(&mut self.cells, V::zero(), groups * (self.truths + self.actions + 2))?;
+        let cells = grown(&mut self.cells, V::zero(), groups * (self.truths + self.actions + 1))?;
         let (weights, cells) = cells.split_at_mut(groups * self.truths);
-        let (risks, cells) = cells.split_at_mut(groups * self.actions);
-        let (inverses, bounds) = cells.split_at_mut(groups);
+        let (risks, inverses) = cells.split_at_mut(groups * self.actions);
         self.loader.load(batch.probs, &batch.ids, weights)?;
+        self.loader.upcoming.fetch();
         normalise(batch.kind, self.truths, weights, inverses);
-        self.loss.risks(&batch.loss_ids, (weights, inverses), risks, bounds)?;
-        Ok((Evaluated { risks, inverses, bounds }, &mut self.loader))
+        let bound =
+            self.loss.risks(&batch.loss_ids, (weights, inverses), risks, &mut self.loader)?;
+        Ok((Evaluated { risks, inverses, bound }, &mut self.loader))
     }
 
     /// Writes the risks of one tile, and lists the rows for which they cannot be trusted.
@@ -55,13 +56,15 @@ impl<'a, V: Vector> Tiles<'a, V> {
         out: &mut [V::Float],
         doubtful: &mut Vec<usize>,
     ) -> Result<()> {
+        self.loader.upcoming.end_tile();
+        self.loader.upcoming.follows(out);
         let (actions, truths) = (self.actions, self.truths);
-        let (Evaluated { risks, inverses, bounds }, loader) = self.evaluate(batch)?;
-        vectorized!(V, {
-            let guard = Guard::new(truths);
-            for (group, (&inverse, &bound)) in inverses.iter().zip(bounds).enumerate() {
-                let sound = inverse.equals(inverse) & guard.cannot_overflow(bound);
-                push_lanes::<V>(!sound, group, batch.ids.count(), doubtful);
+        let (Evaluated { risks, inverses, bound }, loader) = self.evaluate(batch)?;
+        let count = batch.ids.count();
+        vectorized!(V, move {
+            let is_bounded = Guard::new(truths).cannot_overflow(bound);
+            for (group, &inverse) in inverses.iter().enumerate() {
+                push_lanes::<V>(!(inverse.equals(inverse) & is_bounded), group, count, doubtful);
             }
         });
         loader.store(risks, actions, out)
@@ -75,52 +78,56 @@ impl<'a, V: Vector> Tiles<'a, V> {
         (chosen, least): (&mut [i64], &mut [V::Float]),
         doubtful: &mut Vec<usize>,
     ) -> Result<()> {
+        self.loader.upcoming.end_tile();
+        self.loader.upcoming.follows(chosen);
+        self.loader.upcoming.follows(least);
         let (actions, truths) = (self.actions, self.truths);
-        let (Evaluated { risks, inverses, bounds }, loader) = self.evaluate(batch)?;
+        let (Evaluated { risks, inverses, bound }, loader) = self.evaluate(batch)?;
         if let Some(allowed) = feasible.allowed {
             loader.forbid(allowed, &batch.loss_ids, risks)?;
         }
-        // Infeasible rows come out as -1 and +inf, which is just what marking them means.
-        let marks = feasible.on_infeasible == OnInfeasible::Mark;
-        vectorized!(V, {
+        loader.upcoming.fetch();
+        let (risks, marks) = (&*risks, feasible.on_infeasible == OnInfeasible::Mark);
+        vectorized!(V, move {
             let guard = Guard::new(truths);
-            let acceptable = V::of(if marks { f64::INFINITY } else { V::Float::LARGEST });
+            let (noise, is_bounded) = (guard.noise(bound), guard.cannot_overflow(bound));
+            // An unsound row has no least risk either, since its risks are NaN.
+            let (mut smallest, mut largest) = (V::of(f64::INFINITY), V::zero());
+            let count = chosen.len();
             unrolled!(actions, {
-                let groups = risks.chunks_exact(actions).zip(inverses).zip(bounds);
-                for (group, ((risks, &inverse), &bound)) in groups.enumerate() {
+                let out = chosen.chunks_mut(V::LANES).zip(least.chunks_mut(V::LANES));
+                for (risks, (chosen, least)) in risks.chunks_exact(actions).zip(out) {
                     let (index, risk) = least_of_group(risks);
-                    store_indices(index, &mut chosen[group * V::LANES..]);
-                    store_values(risk, &mut least[group * V::LANES..]);
-                    let sound = inverse.equals(inverse)
-                        & guard.cannot_overflow(bound)
-                        & risk.at_most(acceptable);
-                    let noise = guard.noise(bound);
-                    if V::bitmask(!sound | risk.abs().less(noise)) != 0 {
-                        let unsure = !sound | has_rival_in_noise(risks, risk, noise);
-                        push_lanes::<V>(unsure, group, chosen.len(), doubtful);
-                    }
+                    store_indices(index, chosen);
+                    store_values(risk, least);
+                    (smallest, largest) = (smallest.min(risk.abs()), largest.max(risk));
                 }
-            })
+            });
+            if V::bitmask(!(is_bounded & noise.at_most(smallest) & largest.less(V::of(f64::INFINITY)))) == 0 {
+                return;
+            }
+            // An infeasible row came out as -1 and +inf, which is just what marking it means.
+            let acceptable = V::of(if marks { f64::INFINITY } else { V::Float::LARGEST });
+            for (group, (risks, &inverse)) in risks.chunks_exact(actions).zip(inverses).enumerate() {
+                let (_, risk) = least_of_group(risks);
+                let sound = inverse.equals(inverse) & is_bounded & risk.at_most(acceptable);
+                push_lanes::<V>(!sound | has_rival_in_noise(risks, risk, noise), group, count, doubtful);
+            }
         });
         Ok(())
     }
 }
 
 fn normalise<V: Vector>(kind: Kind, truths: usize, tile: &mut [V], inverses: &mut [V]) {
-    #[inline(always)]
-    fn each_group<V: Vector>(kind: Kind, truths: usize, tile: &mut [V], inverses: &mut [V]) {
-        unrolled!(truths, {
-            for (row, inverse) in tile.chunks_exact_mut(truths).zip(inverses) {
-                let weights = kind.to_weights::<V, false>(row);
-                *inverse = V::select(weights.sound, V::of(1.0) / weights.total, V::of(f64::NAN));
-            }
+    vectorized!(V, move {
+        for_kind!(kind, {
+            unrolled!(truths, {
+                for (row, inverse) in tile.chunks_exact_mut(truths).zip(inverses) {
+                    let weights = kind.to_weights::<V, false>(row);
+                    *inverse = V::select(weights.sound, V::of(1.0) / weights.total, V::of(f64::NAN));
+                }
+            })
         })
-    }
-    vectorized!(V, {
-        match kind {
-            Kind::Probs => each_group(Kind::Probs, truths, tile, inverses),
-            _ => each_group(kind, truths, tile, inverses),
-        }
     })
 }
 

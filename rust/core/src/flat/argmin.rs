@@ -31,7 +31,7 @@ struct Call<'a> {
 }
 
 const ENTRIES_PER_TASK: usize = 1 << 18;
-const ENTRIES_PER_TILE: usize = 1 << 11;
+const ENTRIES_PER_TILE: usize = 1 << 10;
 /// From this many vectors per row, reading along the row beats transposing it.
 const SHORTEST_ROW_ALONG: usize = 8;
 
@@ -106,21 +106,26 @@ impl<V: Vector> Worker<'_, V> {
     fn tile(&mut self, first: usize, out: &mut [i64]) -> Result<()> {
         let (ids, width) = (RowIds::Range(first..first + out.len()), self.values.width());
         let tile = grown(&mut self.tile, V::zero(), out.len().div_ceil(V::LANES) * width)?;
+        self.loader.upcoming.end_tile();
+        self.loader.upcoming.follows(out);
         self.loader.load(self.values, &ids, tile)?;
         if let Some(allowed) = self.feasible.allowed {
             self.loader.forbid(allowed, &ids, tile)?;
         }
+        self.loader.upcoming.fetch();
         let mut doubtful = Vec::new();
-        vectorized!(V, {
-            for (group, values) in tile.chunks_exact(width).enumerate() {
+        let (tile, count, indices, unsure) = (&*tile, out.len(), &mut *out, &mut doubtful);
+        vectorized!(V, move {
+            let groups = tile.chunks_exact(width).zip(indices.chunks_mut(V::LANES));
+            for (group, (values, indices)) in groups.enumerate() {
                 let (index, least) = least_of_group(values);
-                store_indices(index, &mut out[group * V::LANES..]);
+                store_indices(index, indices);
                 // +inf may be a value or a forbidden entry: only the row itself can tell.
                 let mut sure = least.less(V::of(f64::INFINITY));
                 for &value in values {
                     sure = sure & value.equals(value);
                 }
-                push_lanes::<V>(!sure, group, out.len(), &mut doubtful);
+                push_lanes::<V>(!sure, group, count, unsure);
             }
         });
         for row in doubtful {
@@ -175,7 +180,7 @@ pub fn least_of_row<V: Vector>(values: &[V::Float], allowed: Option<&[u8]>) -> L
     if values.len() < V::LANES || values.len() > i32::MAX as usize {
         return least_one_by_one(values, allowed);
     }
-    let found = vectorized!(V, {
+    let found = vectorized!(V, move {
         let infinity = V::of(f64::INFINITY);
         let (mut least, mut starts, mut numbers) = (infinity, infinity, V::first_lanes(V::LANES));
         // The last vector overlaps the one before it, which changes no first minimum.
@@ -226,25 +231,29 @@ fn least_one_by_one<F: Float>(values: &[F], allowed: Option<&[u8]>) -> Least {
 /// value.
 #[inline(always)]
 pub fn least_of_group<V: Vector>(values: &[V]) -> (V, V) {
-    let (mut index, mut least) = (V::splat(V::Float::from_index(-1)), V::of(f64::INFINITY));
-    for (at, &value) in values.iter().enumerate() {
-        index = V::select(value.less(least), V::splat(V::Float::from_index(at as i64)), index);
-        least = least.min(value);
+    let (mut index, mut least, mut at) = (V::of(-1.0), V::of(f64::INFINITY), V::zero());
+    for &value in values {
+        let is_less = value.less(least);
+        (index, least) = (V::select(is_less, at, index), V::select(is_less, value, least));
+        at = at + V::of(1.0);
     }
     (index, least)
 }
 
-/// Writes as many lanes of `indices` as fit in `out`.
+/// Writes as many lanes of `indices`, whole numbers from -1 on, as fit in `out`.
 #[inline(always)]
 pub fn store_indices<V: Vector>(indices: V, out: &mut [i64]) {
+    // Adding this leaves the number in the low bits.
+    let origin = (1u64 << V::Float::MANTISSA_BITS) as f64 + 1.0;
+    let (shifted, origin) = (indices + V::of(origin), V::Float::rounded(origin).index());
     // The usual case has a loop of its own, whose constant length lets it vectorise.
     if out.len() >= V::LANES {
-        for (slot, index) in out[..V::LANES].iter_mut().zip(indices.lanes()) {
-            *slot = index.index();
+        for (slot, index) in out[..V::LANES].iter_mut().zip(shifted.lanes()) {
+            *slot = index.index() - origin;
         }
     } else {
-        for (slot, index) in out.iter_mut().zip(indices.lanes()) {
-            *slot = index.index();
+        for (slot, index) in out.iter_mut().zip(shifted.lanes()) {
+            *slot = index.index() - origin;
         }
     }
 }

@@ -53,7 +53,7 @@ pub struct Plan<'a, F> {
 }
 
 /// The size of a tile where rows are narrow: well within the first-level cache.
-const TILE_BYTES: usize = 16 << 10;
+const TILE_BYTES: usize = 12 << 10;
 /// Beyond this many vectors per group, tiles would take too much memory.
 const WIDEST_GROUP: usize = 16 << 10;
 /// Beyond this many entries, a row's own table is long enough to read along.

@@ -1,10 +1,12 @@
 //! The risks of a tile of rows.
 
+use std::ops::Range;
+
 use super::{Base, Block, Loss};
 use crate::error::{Result, filled, grown};
 use crate::rows::{RowIds, Rows};
 use crate::simd::product::{Panels, SumProduct, panel_product, with_width};
-use crate::simd::{Float, Vector, vectorized};
+use crate::simd::{Float, Upcoming, Vector, vectorized};
 use crate::tile::{Loader, unrolled};
 
 /// The groups that the dense product holds in registers at once.
@@ -61,9 +63,7 @@ impl<F: Float> PackedTable<F> {
 pub struct TileLoss<'a, V: Vector> {
     loss: &'a Loss<'a>,
     packed: &'a Packed<V::Float>,
-    loader: Loader<V>,
     tables: Vec<V>,
-    per_group: Vec<V>,
 }
 
 /// A tile's posteriors, and the place of one block's risks in its tile of risks.
@@ -71,9 +71,10 @@ struct Product<'a, V> {
     weights: &'a [V],
     inverses: &'a [V],
     truths: usize,
-    /// From the block's first action on; a group starts every `pitch`.
     risks: &'a mut [V],
+    /// The actions of the whole loss, and those of the block.
     pitch: usize,
+    actions: Range<usize>,
 }
 
 impl<'a, V: Vector> TileLoss<'a, V> {
@@ -81,153 +82,164 @@ impl<'a, V: Vector> TileLoss<'a, V> {
     pub const GROUPS: usize = GROUPS;
 
     pub fn new(loss: &'a Loss<'a>, packed: &'a Packed<V::Float>) -> Self {
-        Self { loss, packed, loader: Loader::new(), tables: Vec::new(), per_group: Vec::new() }
+        Self { loss, packed, tables: Vec::new() }
     }
 
     /// Fills the tile `risks` for the rows `ids`, whose probabilities are the tile `weights` times
-    /// each group's inverse. `bounds` gets at least the magnitude of every loss entry of each row;
-    /// it is not finite if one of them is not.
+    /// each group's inverse. Returns at least the magnitude of every loss entry in each lane; that
+    /// is not finite if one of them is not.
     pub fn risks(
         &mut self,
         ids: &RowIds,
         (weights, inverses): (&[V], &[V]),
         risks: &mut [V],
-        bounds: &mut [V],
-    ) -> Result<()> {
+        loader: &mut Loader<V>,
+    ) -> Result<V> {
         let (groups, pitch, truths) = (inverses.len(), self.loss.actions, self.loss.truths);
-        let mut first = 0;
+        let (mut first, mut bound) = (0, V::zero());
         for (block, packed) in self.loss.blocks.iter().zip(&self.packed.tables) {
-            let actions = block.shape()[0];
-            let per_group = grown(&mut self.per_group, V::zero(), 3 * groups)?;
-            let (own_bounds, per_group) = per_group.split_at_mut(groups);
-            let own_bounds = if first == 0 { &mut *bounds } else { own_bounds };
+            let actions = first..first + block.shape()[0];
+            first = actions.end;
             let mut product =
-                Product { weights, inverses, truths, risks: &mut risks[first..], pitch };
-            match (&block.base, packed) {
+                Product { weights, inverses, truths, risks: &mut *risks, pitch, actions };
+            let mut own_bound = match (&block.base, packed) {
                 (_, Some(table)) => {
-                    product.shared(table);
-                    fill(own_bounds, table.bound);
+                    product.shared(table, &mut loader.upcoming);
+                    vectorized!(V, { V::of(table.bound) })
                 }
                 (Base::Dense(table), None) => {
                     let tables = grown(&mut self.tables, V::zero(), groups * table.width())?;
-                    self.loader.load(table, ids, tables)?;
-                    product.per_row(tables, actions, own_bounds);
+                    loader.load(table, ids, tables)?;
+                    loader.upcoming.fetch();
+                    product.per_row(tables)
                 }
                 (Base::Structured(structured), None) => {
-                    for (group, weights) in weights.chunks_exact(truths).enumerate() {
-                        let risks = &mut product.risks[group * pitch..][..actions];
-                        structured.risks(weights, inverses[group], risks, &mut self.tables)?;
+                    for (weights, inverse, risks) in product.groups() {
+                        loader.upcoming.fetch();
+                        structured.risks(weights, inverse, risks, &mut self.tables)?;
                     }
-                    fill(own_bounds, structured.bound());
+                    vectorized!(V, { V::of(structured.bound()) })
                 }
-            }
+            };
             if block.scale.is_some() || block.offset.is_some() {
-                let (scales, offsets) = per_group.split_at_mut(groups);
+                let (scales, offsets) =
+                    grown(&mut self.tables, V::zero(), 2 * groups)?.split_at_mut(groups);
                 for (rows, tile, absent) in
                     [(&block.scale, &mut *scales, 1.0), (&block.offset, &mut *offsets, 0.0)]
                 {
                     match rows {
-                        Some(rows) if !rows.is_shared() => self.loader.load(rows, ids, tile)?,
-                        _ => fill(tile, rows.as_ref().map_or(absent, |rows| rows.get(0, 0))),
+                        Some(rows) if !rows.is_shared() => loader.load(rows, ids, tile)?,
+                        _ => {
+                            let value = rows.as_ref().map_or(absent, |rows| rows.get(0, 0));
+                            vectorized!(V, move { tile.fill(V::of(value)) });
+                        }
                     }
                 }
-                product.rescale(actions, scales, offsets, own_bounds);
+                own_bound = product.rescale(scales, offsets, own_bound);
             }
-            if first > 0 {
-                vectorized!(V, {
-                    for (bound, &own) in bounds.iter_mut().zip(&self.per_group) {
-                        *bound = *bound + own;
-                    }
-                });
-            }
-            first += actions;
+            bound = vectorized!(V, { bound + own_bound });
         }
-        Ok(())
+        Ok(bound)
     }
 }
 
-fn fill<V: Vector>(cells: &mut [V], value: f64) {
-    vectorized!(V, { cells.fill(V::of(value)) })
-}
-
 impl<V: Vector> Product<'_, V> {
-    fn shared(&mut self, table: &PackedTable<V::Float>) {
+    /// Each group's weights, inverse and risks of this block.
+    #[inline(always)]
+    fn groups(&mut self) -> impl Iterator<Item = (&[V], V, &mut [V])> {
+        let actions = self.actions.clone();
+        let risks = self.risks.chunks_exact_mut(self.pitch);
+        let groups = self.weights.chunks_exact(self.truths).zip(self.inverses).zip(risks);
+        groups.map(move |((weights, &inverse), risks)| {
+            (weights, inverse, &mut risks[actions.clone()])
+        })
+    }
+
+    fn shared(&mut self, table: &PackedTable<V::Float>, upcoming: &mut Upcoming) {
         for (pass, panels) in table.passes.iter().enumerate() {
             for (actions, weights) in panels.iter() {
+                upcoming.fetch();
                 with_width!(actions.len(), [1 2 3 4 5 6 7 8], WIDTH => {
-                    self.panel::<WIDTH>(weights, actions.start, pass * DEPTH);
+                    self.panel::<WIDTH>(weights, self.actions.start + actions.start, pass * DEPTH);
                 });
             }
         }
     }
 
     fn panel<const WIDTH: usize>(&mut self, panel: &[V::Float], action: usize, truth: usize) {
-        vectorized!(V, {
-            let groups = self.inverses.len();
-            let blocked = groups - groups % GROUPS;
-            for group in (0..blocked).step_by(GROUPS) {
-                self.block::<GROUPS, WIDTH>(panel, group, action, truth);
+        let Self { weights, inverses, truths, pitch, .. } = *self;
+        let (weights, risks) = (&weights[truth..], &mut self.risks[action..]);
+        vectorized!(V, move {
+            let (blocks, rest) = inverses.as_chunks::<GROUPS>();
+            let mut group = 0;
+            for inverses in blocks {
+                let tiles = (&weights[group * truths..], &mut risks[group * pitch..]);
+                panel_risks::<V, GROUPS, WIDTH>(panel, inverses, tiles, (truths, pitch), truth > 0);
+                group += GROUPS;
             }
-            for group in blocked..groups {
-                self.block::<1, WIDTH>(panel, group, action, truth);
+            for &inverse in rest {
+                let tiles = (&weights[group * truths..], &mut risks[group * pitch..]);
+                panel_risks::<V, 1, WIDTH>(panel, &[inverse], tiles, (truths, pitch), truth > 0);
+                group += 1;
             }
         })
     }
 
-    #[inline(always)]
-    fn block<const COUNT: usize, const WIDTH: usize>(
-        &mut self,
-        panel: &[V::Float],
-        first_group: usize,
-        action: usize,
-        truth: usize,
-    ) {
-        let mut inputs = [self.weights; COUNT];
-        for (index, input) in inputs.iter_mut().enumerate() {
-            *input = &input[(first_group + index) * self.truths + truth..];
-        }
-        let totals = panel_product::<V, SumProduct, COUNT, WIDTH>(panel, inputs);
-        for (index, totals) in totals.iter().enumerate() {
-            let group = first_group + index;
-            let inverse = self.inverses[group];
-            let risks = &mut self.risks[group * self.pitch + action..][..WIDTH];
-            for (risk, &total) in risks.iter_mut().zip(totals) {
-                *risk = if truth == 0 { total * inverse } else { total.mul_add(inverse, *risk) };
-            }
-        }
-    }
-
-    fn per_row(&mut self, tables: &[V], actions: usize, bounds: &mut [V]) {
-        let truths = self.truths;
-        vectorized!(V, {
+    fn per_row(&mut self, tables: &[V]) -> V {
+        let (truths, actions) = (self.truths, self.actions.len());
+        let groups = self.groups();
+        vectorized!(V, move {
+            let mut bound = V::zero();
             unrolled!(truths, {
-                for (group, table) in tables.chunks_exact(actions * truths).enumerate() {
-                    let weights = &self.weights[group * truths..][..truths];
-                    let risks = &mut self.risks[group * self.pitch..][..actions];
-                    let mut bound = V::zero();
+                for ((weights, inverse, risks), table) in groups.zip(tables.chunks_exact(actions * truths)) {
+                    let (weights, mut size) = (&weights[..truths], V::zero());
                     for (risk, costs) in risks.iter_mut().zip(table.chunks_exact(truths)) {
                         let mut total = V::zero();
                         for (&cost, &weight) in costs.iter().zip(weights) {
-                            (total, bound) = (cost.mul_add(weight, total), bound + cost.abs());
+                            (total, size) = (cost.mul_add(weight, total), size + cost.abs());
                         }
-                        *risk = total * self.inverses[group];
+                        *risk = total * inverse;
                     }
-                    bounds[group] = bound;
+                    bound = bound + size;
                 }
-            })
+            });
+            bound
         })
     }
 
-    fn rescale(&mut self, actions: usize, scales: &[V], offsets: &[V], bounds: &mut [V]) {
-        vectorized!(V, {
-            for (group, ((&scale, &offset), bound)) in
-                scales.iter().zip(offsets).zip(bounds).enumerate()
-            {
-                for risk in &mut self.risks[group * self.pitch..][..actions] {
+    /// Applies each group's scale and offset, and returns `bound` with them applied.
+    fn rescale(&mut self, scales: &[V], offsets: &[V], bound: V) -> V {
+        let groups = self.groups().zip(scales.iter().zip(offsets));
+        vectorized!(V, move {
+            let (mut scale_sizes, mut offset_sizes) = (V::zero(), V::zero());
+            for ((_, _, risks), (&scale, &offset)) in groups {
+                for risk in risks {
                     *risk = risk.mul_add(scale, offset);
                 }
-                *bound = super::along::scaled_bound(*bound, scale, offset);
+                (scale_sizes, offset_sizes) = (scale_sizes + scale.abs(), offset_sizes + offset.abs());
             }
+            super::along::scaled_bound(bound, scale_sizes, offset_sizes)
         })
+    }
+}
+
+/// Sets, or `adds` to, the risks of one panel for `COUNT` groups, which lie `pitches` apart.
+#[inline(always)]
+fn panel_risks<V: Vector, const COUNT: usize, const WIDTH: usize>(
+    panel: &[V::Float],
+    inverses: &[V; COUNT],
+    (weights, risks): (&[V], &mut [V]),
+    pitches: (usize, usize),
+    adds: bool,
+) {
+    let mut inputs = [weights; COUNT];
+    for (group, input) in inputs.iter_mut().enumerate() {
+        *input = &weights[group * pitches.0..];
+    }
+    let totals = panel_product::<V, SumProduct, COUNT, WIDTH>(panel, inputs);
+    for (group, (totals, &inverse)) in totals.iter().zip(inverses).enumerate() {
+        for (risk, &total) in risks[group * pitches.1..][..WIDTH].iter_mut().zip(totals) {
+            *risk = if adds { total.mul_add(inverse, *risk) } else { total * inverse };
+        }
     }
 }

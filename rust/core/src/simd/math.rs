@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
-use super::{Float, Vector};
+use super::{Float, Layout, Vector};
 
 /// ln 2 in two parts, the first short enough that its multiples are exact.
 const LN_2_HIGH: f64 = 355.0 / 512.0;
@@ -24,8 +24,8 @@ fn bits_of<F: Float>(value: f64) -> u64 {
     F::rounded(value).index() as u64
 }
 
-/// e to the `x`, for `x <= 0`. It is exactly 1 at 0, and exactly 0 where it would be subnormal,
-/// so at -inf too. NaN stays NaN.
+/// e to the `x`, for `x <= 0`. It is exactly 1 at 0, and exactly 0 from a little below the
+/// smallest normal float on, so at -inf too. NaN stays NaN.
 #[inline(always)]
 pub fn exp<V: Vector>(x: V) -> V {
     const TAYLOR: [f64; 13] = {
@@ -37,17 +37,26 @@ pub fn exp<V: Vector>(x: V) -> V {
         }
         terms
     };
+    // The polynomial of least relative error, 1e-7, on [-ln 2 / 2, ln 2 / 2].
+    const MINIMAX: [f64; 6] =
+        [1.0, 0.999_999_702, 0.499_991_506, 0.166_676_37, 0.041_897_975, 0.008_290_307];
+    // Here the exponent's bits are all zero, which makes the power of two below 0.
+    let floor = V::of(-bias::<V::Float>() * LN_2);
+    let x = V::select(x.less(floor), floor, x);
     let origin = V::of(integer_origin::<V::Float>() + bias::<V::Float>());
     let biased = x.mul_add(V::of(LOG2_E), origin);
     let power = biased - origin;
-    let rest = power.mul_add(V::of(-LN_2_LOW), power.mul_add(V::of(-LN_2_HIGH), x));
-    let degree = if V::Float::DOUBLE { 12 } else { 6 };
-    let mut series = V::of(TAYLOR[degree]);
-    for &term in TAYLOR[..degree].iter().rev() {
+    let rest = if V::FUSED && !V::Float::DOUBLE {
+        power.mul_add(V::of(-LN_2), x)
+    } else {
+        power.mul_add(V::of(-LN_2_LOW), power.mul_add(V::of(-LN_2_HIGH), x))
+    };
+    let terms = if V::Float::DOUBLE { &TAYLOR[..] } else { &MINIMAX[..] };
+    let mut series = V::of(terms[terms.len() - 1]);
+    for &term in terms.iter().rev().skip(1) {
         series = series.mul_add(rest, V::of(term));
     }
-    let value = series * biased.shift_left(V::Float::MANTISSA_BITS);
-    V::select(x.less(V::of((1.5 - bias::<V::Float>()) * LN_2)), V::zero(), value)
+    series * biased.shift_left(V::Float::MANTISSA_BITS)
 }
 
 /// The natural logarithm of finite `x >= 0`, subnormals included; -inf at 0.
@@ -102,16 +111,29 @@ pub fn largest<V: Vector>(cells: &[V]) -> V {
 /// levels, since float32 would otherwise drift by more than results may.
 pub const SUM_RUN: usize = 256;
 
-/// The sum of `cells` in each lane.
+/// The sum in each lane of `term(cell)` over `cells`, which it may change.
 #[inline(always)]
-pub fn sum<V: Vector>(cells: &[V]) -> V {
+pub fn sum_by<V: Vector>(mut cells: &mut [V], mut term: impl FnMut(&mut V) -> V) -> V {
     let mut total = V::zero();
-    for run in cells.chunks(SUM_RUN) {
-        let mut partial = V::zero();
-        for &cell in run {
-            partial = partial + cell;
+    loop {
+        let (run, mut partial);
+        ((run, cells), partial) = (cells.split_at_mut(cells.len().min(SUM_RUN)), V::zero());
+        for cell in run {
+            partial = partial + term(cell);
         }
         total = total + partial;
+        if cells.is_empty() {
+            return total;
+        }
     }
-    total
+}
+
+/// The dot product of two rows.
+#[inline(always)]
+pub fn dot<V: Vector, const ALONG: bool>(a: &[V], b: &[V]) -> V {
+    let mut total = V::zero();
+    for (&a, &b) in a.iter().zip(b) {
+        total = a.mul_add(b, total);
+    }
+    Layout::<ALONG>::sum(total)
 }

@@ -7,6 +7,7 @@ mod float;
 mod level;
 pub mod math;
 mod native;
+mod prefetch;
 pub mod product;
 pub mod transpose;
 
@@ -14,6 +15,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
 
 pub use float::Float;
 pub use level::Level;
+pub use prefetch::{Upcoming, prefetch};
 
 /// The most lanes that any vector has.
 pub const MAX_LANES: usize = 16;
@@ -42,6 +44,8 @@ pub unsafe trait Vector:
         + Not<Output = Self::Mask>;
     /// The number of lanes.
     const LANES: usize;
+    /// Whether [`Self::mul_add`] is known to round once.
+    const FUSED: bool = false;
 
     /// Runs `body` in a function compiled for this vector's level.
     fn enter<R>(body: impl FnOnce() -> R) -> R;
@@ -106,6 +110,19 @@ pub unsafe trait Vector:
             zipped.1.lanes_mut()[lane] = from.lanes()[low + block / 2];
         }
         zipped
+    }
+
+    /// The even and the odd 16-byte blocks of `self` followed by `other`.
+    #[inline(always)]
+    fn unzip_blocks(self, other: Self) -> (Self, Self) {
+        let (block, both) = (Self::Float::BLOCK, [self, other]);
+        let mut unzipped = (self, other);
+        for lane in 0..Self::LANES {
+            let even = lane / block * 2 * block + lane % block;
+            unzipped.0.lanes_mut()[lane] = flatten(&both)[even];
+            unzipped.1.lanes_mut()[lane] = flatten(&both)[even + block];
+        }
+        unzipped
     }
 
     /// Block `i` comes from `address(i)`.
@@ -249,20 +266,17 @@ pub fn lanes<F: Float>(level: Level) -> usize {
     dispatch::<F, _>(level, Lanes)
 }
 
-/// Asks for the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every x86-64 CPU has the instruction.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
-
 /// Compiles a block for the level of the vector type `$vector`.
+///
+/// With `move`, the block gets its own copies of what it uses. Tight loops need that: behind a
+/// reference, a value is loaded again after every store.
 macro_rules! vectorized {
+    ($vector:ty, move $body:block) => {
+        <$vector as $crate::simd::Vector>::enter(
+            #[inline(always)]
+            move || $body,
+        )
+    };
     ($vector:ty, $body:block) => {
         <$vector as $crate::simd::Vector>::enter(
             #[inline(always)]

@@ -12,7 +12,8 @@ use super::float::inline_all;
 use super::{Level, Vector, WithVector};
 
 macro_rules! vector {
-    ($name:ident($inner:ty): [$float:ident as $bits:ident; $lanes:literal], $level:ty, $token:expr
+    ($name:ident($inner:ty): [$float:ident as $bits:ident; $lanes:literal], $level:ty, fused: $fused:expr,
+     $token:expr
      $(, $($shuffles:item)*)?) => {
         #[derive(Clone, Copy)]
         #[repr(transparent)]
@@ -49,6 +50,7 @@ macro_rules! vector {
             type Float = $float;
             type Mask = <$inner as SimdBase<$level>>::Mask;
             const LANES: usize = $lanes;
+            const FUSED: bool = $fused;
 
             inline_all! {
                 fn enter<R>(body: impl FnOnce() -> R) -> R { Self::token().vectorize(body) }
@@ -123,15 +125,15 @@ fn baseline() -> Baseline {
     return Baseline::new();
 }
 
-vector!(BaselineF32(f32x4<Baseline>): [f32 as u32; 4], Baseline, baseline(),
+vector!(BaselineF32(f32x4<Baseline>): [f32 as u32; 4], Baseline, fused: false, baseline(),
     fn zip_blocks(self, other: Self) -> (Self, Self) { self.interleave(other) });
-vector!(BaselineF64(f64x2<Baseline>): [f64 as u64; 2], Baseline, baseline(),
+vector!(BaselineF64(f64x2<Baseline>): [f64 as u64; 2], Baseline, fused: false, baseline(),
     fn zip_blocks(self, other: Self) -> (Self, Self) { self.interleave(other) });
 
 #[cfg(test)]
-vector!(EmulatedF32(fearless_simd::f32x16<Baseline>): [f32 as u32; 16], Baseline, baseline());
+vector!(EmulatedF32(fearless_simd::f32x16<Baseline>): [f32 as u32; 16], Baseline, fused: false, baseline());
 #[cfg(test)]
-vector!(EmulatedF64(fearless_simd::f64x8<Baseline>): [f64 as u64; 8], Baseline, baseline());
+vector!(EmulatedF64(fearless_simd::f64x8<Baseline>): [f64 as u64; 8], Baseline, fused: false, baseline());
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
@@ -144,8 +146,8 @@ mod x86 {
     /// A vector whose blocks are loaded and shuffled by the given intrinsics.
     macro_rules! x86_vector {
         ($name:ident($inner:ty): [$float:ident as $bits:ident; $lanes:literal], $level:ident,
-         $low:ident, $high:ident, $load:ident $(then $cast:ident)?) => {
-            vector!($name($inner): [$float as $bits; $lanes], $level,
+         $low:ident, $high:ident, $even:expr, $odd:expr, $load:ident $(then $cast:ident)?) => {
+            vector!($name($inner): [$float as $bits; $lanes], $level, fused: true,
                 // SAFETY: this type is named only once the CPU is known to have the level.
                 unsafe { $level::assume_supported() },
 
@@ -154,6 +156,13 @@ mod x86 {
                     // SAFETY: as for the token.
                     let (low, high) = unsafe { ($low(first, second), $high(first, second)) };
                     (Self(low.simd_into(Self::token())), Self(high.simd_into(Self::token())))
+                }
+
+                fn unzip_blocks(self, other: Self) -> (Self, Self) {
+                    let (first, second) = (self.0.into(), other.0.into());
+                    // SAFETY: as for the token.
+                    let (even, odd) = unsafe { ($even(first, second), $odd(first, second)) };
+                    (Self(even.simd_into(Self::token())), Self(odd.simd_into(Self::token())))
                 }
 
                 unsafe fn load_blocks(address: impl Fn(usize) -> *const u8) -> Self {
@@ -183,13 +192,19 @@ mod x86 {
     }
 
     x86_vector!(Avx2F32(f32x8<Avx2>): [f32 as u32; 8], Avx2,
-        _mm256_unpacklo_ps, _mm256_unpackhi_ps, two_blocks);
+        _mm256_unpacklo_ps, _mm256_unpackhi_ps,
+        _mm256_permute2f128_ps::<0x20>, _mm256_permute2f128_ps::<0x31>, two_blocks);
     x86_vector!(Avx2F64(f64x4<Avx2>): [f64 as u64; 4], Avx2,
-        _mm256_unpacklo_pd, _mm256_unpackhi_pd, two_blocks then _mm256_castps_pd);
+        _mm256_unpacklo_pd, _mm256_unpackhi_pd,
+        _mm256_permute2f128_pd::<0x20>, _mm256_permute2f128_pd::<0x31>,
+        two_blocks then _mm256_castps_pd);
     x86_vector!(Avx512F32(f32x16<Avx512>): [f32 as u32; 16], Avx512,
-        _mm512_unpacklo_ps, _mm512_unpackhi_ps, four_blocks);
+        _mm512_unpacklo_ps, _mm512_unpackhi_ps,
+        _mm512_shuffle_f32x4::<0x88>, _mm512_shuffle_f32x4::<0xdd>, four_blocks);
     x86_vector!(Avx512F64(f64x8<Avx512>): [f64 as u64; 8], Avx512,
-        _mm512_unpacklo_pd, _mm512_unpackhi_pd, four_blocks then _mm512_castps_pd);
+        _mm512_unpacklo_pd, _mm512_unpackhi_pd,
+        _mm512_shuffle_f64x2::<0x88>, _mm512_shuffle_f64x2::<0xdd>,
+        four_blocks then _mm512_castps_pd);
 
     macro_rules! dispatch_wide {
         ($name:ident, $float:ident, $avx2:ident, $avx512:ident) => {

@@ -1,6 +1,8 @@
 //! Between rows in memory and columns in vectors, a row to each lane.
 
-use super::{Float, Vector};
+use std::slice::from_raw_parts;
+
+use super::{Float, MAX_LANES, Vector};
 
 /// Transposes each 16-byte block of the first `BLOCK` vectors.
 #[inline(always)]
@@ -31,37 +33,59 @@ unsafe fn block_of_columns<V: Vector>(row: impl Fn(usize) -> *const u8) -> [V; 4
     transpose_blocks(vectors)
 }
 
-/// Fills `columns` from rows that start at `data[start(lane)]`.
+/// Transposes the first `LANES` vectors, where `V` is at least a block.
+#[inline(always)]
+fn transpose_square<V: Vector>(rows: [V; MAX_LANES]) -> [V; MAX_LANES] {
+    let block = V::Float::BLOCK;
+    let mut within = [[V::zero(); 4]; 4];
+    for (index, within) in within[..V::LANES / block].iter_mut().enumerate() {
+        within[..block].copy_from_slice(&rows[index * block..][..block]);
+        *within = transpose_blocks(*within);
+    }
+    let mut columns = rows;
+    for column in 0..block {
+        let [a, b, c, d] =
+            [within[0][column], within[1][column], within[2][column], within[3][column]];
+        match V::LANES / block {
+            1 => columns[column] = a,
+            2 => (columns[column], columns[block + column]) = a.unzip_blocks(b),
+            _ => {
+                let ((even_ab, odd_ab), (even_cd, odd_cd)) = (a.unzip_blocks(b), c.unzip_blocks(d));
+                (columns[column], columns[2 * block + column]) = even_ab.unzip_blocks(even_cd);
+                (columns[block + column], columns[3 * block + column]) =
+                    odd_ab.unzip_blocks(odd_cd);
+            }
+        }
+    }
+    columns
+}
+
+/// Fills `columns` from the rows at `row(lane)`. The last block overlaps the one before it or, if
+/// it is the only one, overshoots the row.
 ///
 /// # Safety
 ///
-/// No start is above `last_start`.
+/// At each row, `columns.len()` floats can be read, and at least a block.
 #[inline(always)]
-unsafe fn load_from<V: Vector>(
-    data: &[V::Float],
-    start: impl Fn(usize) -> usize,
-    last_start: usize,
-    columns: &mut [V],
-) {
+unsafe fn load_from<V: Vector>(row: impl Fn(usize) -> *const V::Float, columns: &mut [V]) {
     let (block, width) = (V::Float::BLOCK, columns.len());
-    if V::LANES < block || last_start.saturating_add(width.max(block)) > data.len() {
-        for (column, vector) in columns.iter_mut().enumerate() {
-            for (lane, value) in vector.lanes_mut().iter_mut().enumerate() {
-                *value = data[start(lane) + column];
-            }
+    let mut done = 0;
+    while done + V::LANES <= width {
+        let mut rows = [V::zero(); MAX_LANES];
+        for (lane, vector) in rows[..V::LANES].iter_mut().enumerate() {
+            // SAFETY: these floats are within the row.
+            *vector = V::load(unsafe { from_raw_parts(row(lane).add(done), V::LANES) });
         }
-        return;
+        let turned = if V::LANES == 1 { rows } else { transpose_square(rows) };
+        columns[done..done + V::LANES].copy_from_slice(&turned[..V::LANES]);
+        done += V::LANES;
     }
-    // The last block overlaps the one before it, or, if it is the only one, overshoots the row.
-    let last = width.saturating_sub(block);
-    let mut column = 0;
-    loop {
-        // SAFETY: `start + column + block` is within `data`, by the check above.
-        let vectors = unsafe {
-            block_of_columns::<V>(|lane| data.as_ptr().wrapping_add(start(lane) + column).cast())
-        };
+    while done < width {
+        let first = done.min(width.saturating_sub(block));
+        // SAFETY: the block is within the row, or the row is shorter than a block.
+        let vectors = unsafe { block_of_columns::<V>(|lane| row(lane).wrapping_add(first).cast()) };
         if width >= block {
-            columns[column..column + block].copy_from_slice(&vectors[..block]);
+            columns[first..first + block].copy_from_slice(&vectors[..block]);
         } else {
             for (index, &vector) in vectors.iter().enumerate() {
                 if let Some(slot) = columns.get_mut(index) {
@@ -69,25 +93,33 @@ unsafe fn load_from<V: Vector>(
                 }
             }
         }
-        if column == last {
-            return;
+        done += block;
+    }
+}
+
+#[inline(always)]
+fn load_one_by_one<'a, V: Vector>(row: impl Fn(usize) -> &'a [V::Float], columns: &mut [V]) {
+    for lane in 0..V::LANES {
+        let row = &row(lane)[..columns.len()];
+        for (vector, &value) in columns.iter_mut().zip(row) {
+            vector.lanes_mut()[lane] = value;
         }
-        column = (column + block).min(last);
     }
 }
 
 /// Lane `i` of `columns[j]` becomes `data[i * pitch + j]`.
 #[inline(always)]
 pub fn load<V: Vector>(data: &[V::Float], pitch: usize, columns: &mut [V]) {
+    let reach =
+        pitch.saturating_mul(V::LANES - 1).saturating_add(columns.len().max(V::Float::BLOCK));
     match columns {
         [only] if pitch == 1 => *only = V::load(data),
         [first, second] if pitch == 2 => {
             (*first, *second) = V::load(data).deinterleave(V::load(&data[V::LANES..]));
         }
-        // SAFETY: the last lane starts last.
-        _ => unsafe {
-            load_from(data, |lane| lane * pitch, pitch.saturating_mul(V::LANES - 1), columns);
-        },
+        _ if reach > data.len() => load_one_by_one(|lane| &data[lane * pitch..], columns),
+        // SAFETY: the last row ends within `data`.
+        _ => unsafe { load_from(|lane| data.as_ptr().wrapping_add(lane * pitch), columns) },
     }
 }
 
@@ -99,44 +131,84 @@ pub fn gather<V: Vector>(data: &[V::Float], starts: &[u32], columns: &mut [V]) {
     for &start in starts {
         last_start = last_start.max(start);
     }
-    // SAFETY: just computed.
-    unsafe { load_from(data, |lane| starts[lane] as usize, last_start as usize, columns) }
+    assert!(last_start as usize + columns.len().max(V::Float::BLOCK) <= data.len());
+    // SAFETY: see the assert.
+    unsafe { load_from(|lane| data.as_ptr().wrapping_add(starts[lane] as usize), columns) }
 }
 
-/// The inverse of [`load`].
+/// Lane `i` of `columns[j]` becomes `rows[i][j]`.
 #[inline(always)]
-pub fn store<V: Vector>(columns: &[V], pitch: usize, data: &mut [V::Float]) {
-    let (block, width) = (V::Float::BLOCK, columns.len());
-    if let ([first, second], 2) = (columns, pitch) {
-        let (low, high) = first.interleave(*second);
-        low.store(data);
-        return high.store(&mut data[V::LANES..]);
+pub fn load_rows<V: Vector>(rows: &[&[V::Float]; MAX_LANES], columns: &mut [V]) {
+    if rows[..V::LANES].iter().any(|row| row.len() < columns.len().max(V::Float::BLOCK)) {
+        return load_one_by_one(|lane| rows[lane], columns);
     }
-    if V::LANES < block || width < block {
+    // SAFETY: just checked.
+    unsafe { load_from(|lane| rows[lane].as_ptr(), columns) }
+}
+
+/// Writes `columns` to the rows at `row(lane)`.
+///
+/// # Safety
+///
+/// At each row, `columns.len()` floats can be written.
+#[inline(always)]
+unsafe fn store_to<V: Vector>(columns: &[V], row: impl Fn(usize) -> *mut V::Float) {
+    let (block, width) = (V::Float::BLOCK, columns.len());
+    let write = |values: &[V::Float], lane: usize, column: usize| {
+        // SAFETY: each call below keeps `column + values.len()` within `width`.
+        unsafe { row(lane).add(column).copy_from_nonoverlapping(values.as_ptr(), values.len()) }
+    };
+    if V::LANES == 1 || width < block {
         for (column, vector) in columns.iter().enumerate() {
-            for (lane, &value) in vector.lanes().iter().enumerate() {
-                data[lane * pitch + column] = value;
+            for (lane, value) in vector.lanes().chunks_exact(1).enumerate() {
+                write(value, lane, column);
             }
         }
         return;
     }
-    assert!(pitch.saturating_mul(V::LANES - 1).saturating_add(width) <= data.len());
-    let mut column = 0;
-    loop {
-        let mut vectors = [V::zero(); 4];
-        vectors[..block].copy_from_slice(&columns[column..column + block]);
-        for (first, vector) in transpose_blocks(vectors)[..block].iter().enumerate() {
+    let mut done = 0;
+    while done + V::LANES <= width {
+        let mut vectors = [V::zero(); MAX_LANES];
+        vectors[..V::LANES].copy_from_slice(&columns[done..done + V::LANES]);
+        for (lane, vector) in transpose_square(vectors)[..V::LANES].iter().enumerate() {
+            write(vector.lanes(), lane, done);
+        }
+        done += V::LANES;
+    }
+    while done < width {
+        let (first, mut vectors) = (done.min(width - block), [V::zero(); 4]);
+        vectors[..block].copy_from_slice(&columns[first..first + block]);
+        for (lane, vector) in transpose_blocks(vectors)[..block].iter().enumerate() {
             for (index, values) in vector.lanes().chunks_exact(block).enumerate() {
-                let start = (index * block + first) * pitch + column;
-                // SAFETY: the row is below `LANES` and `column + block <= width`: see the assert.
-                unsafe { data.get_unchecked_mut(start..start + block) }.copy_from_slice(values);
+                write(values, index * block + lane, first);
             }
         }
-        if column + block == width {
-            return;
-        }
-        column = (column + block).min(width - block);
+        done += block;
     }
+}
+
+/// The inverse of [`load`], for rows with no gap between them.
+#[inline(always)]
+pub fn store<V: Vector>(columns: &[V], data: &mut [V::Float]) {
+    if let [first, second] = columns {
+        let (low, high) = first.interleave(*second);
+        low.store(data);
+        return high.store(&mut data[V::LANES..]);
+    }
+    let start = data[..V::LANES * columns.len()].as_mut_ptr();
+    // SAFETY: the rows make up the slice just taken.
+    unsafe { store_to(columns, |lane| start.wrapping_add(lane * columns.len())) }
+}
+
+/// The inverse of [`load_rows`].
+#[inline(always)]
+pub fn store_rows<V: Vector>(columns: &[V], rows: &mut [&mut [V::Float]; MAX_LANES]) {
+    let mut starts = [std::ptr::null_mut(); MAX_LANES];
+    for (start, row) in starts.iter_mut().zip(&mut rows[..V::LANES]) {
+        *start = row[..columns.len()].as_mut_ptr();
+    }
+    // SAFETY: each row is a slice just taken.
+    unsafe { store_to(columns, |lane| starts[lane]) }
 }
 
 /// The bytes that [`mask`] may read past the last row.

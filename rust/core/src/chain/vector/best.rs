@@ -13,6 +13,7 @@ use super::trace::Trace;
 use crate::chain::sweep::{Extent, Sweep, sweep};
 use crate::chain::trellis::Trellis;
 use crate::error::Result;
+use crate::kind::{Kind, for_kind};
 use crate::parallel::Ticker;
 use crate::simd::math::largest;
 use crate::simd::product::MaxPlus;
@@ -52,7 +53,7 @@ impl<'a, V: Vector, const ALONG: bool> BestPath<'a, V, ALONG> {
             len: lengths.longest(),
             row: self.graph.state_cells,
             carry: self.graph.context_cells + 1,
-            block: feed.block(),
+            block: feed.block(self.work),
             returns: true,
         };
         self.trace.restart();
@@ -94,70 +95,50 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
         table: &mut [V],
         ticker: &mut Ticker,
     ) -> Result<()> {
-        let (kind, cells, lengths) = (self.feed.kind(), self.feed.cells(), &self.lengths);
-        let Block { rows, allowed } = self.feed.load(steps.clone(), ticker)?;
+        let (kind, cells, lengths) = (self.feed.kind(), self.feed.cells(), self.lengths);
+        let Block { rows, allowed, ahead } = self.feed.load(steps.clone(), ticker)?;
+        let first = steps.start;
+        let mut tally =
+            to_shifted_scores(kind, (&mut *rows, allowed, cells), (first, lengths), self.tally);
         let BestPath { graph, product, work, .. } = &mut *self.kernel;
         let (values, carried_shift) = carry.split_at_mut(graph.context_cells);
-        vectorized!(V, {
+        let (mut shift, mut graph) = (carried_shift[0], graph.view());
+        (self.tally, carried_shift[0]) = vectorized!(V, move {
             let (zero, impossible) = (V::zero(), V::of(f64::NEG_INFINITY));
-            let (mut tally, mut shift) = (self.tally, carried_shift[0]);
-            let rows = rows.chunks_exact_mut(cells).zip(table.chunks_exact_mut(graph.state_cells));
+            let rows = rows.chunks_exact(cells).zip(table.chunks_exact_mut(graph.start.len()));
             for (index, (scores, states)) in rows.enumerate().rev() {
-                let step = steps.start + index;
-                let sound = kind.to_scores::<V, ALONG>(scores);
-                if !allowed.is_empty() {
-                    for (score, &allowed) in scores.iter_mut().zip(&allowed[index * cells..]) {
-                        *score = V::select(zero.less(allowed), *score, impossible);
-                    }
-                }
-                let top = Layout::<ALONG>::max(largest(scores));
-                let present;
+                let step = first + index;
+                ahead.fetch(index);
                 if lengths.all_have(step + 1) {
-                    present = V::first_lanes(V::LANES);
-                    graph.combine(
-                        scores,
-                        values,
-                        states,
-                        #[inline(always)]
-                        |score, value, _| (score - top) + (value - shift),
-                    );
+                    graph.combine(scores, values, states, #[inline(always)] |score, value, _| score + (value - shift));
                 } else {
-                    present = lengths.having::<V>(step);
                     let goes_on = lengths.having::<V>(step + 1);
-                    graph.combine(
-                        scores,
-                        values,
-                        states,
-                        #[inline(always)]
-                        |score, value, end| (score - top) + V::select(goes_on, value - shift, end),
-                    );
+                    graph.combine(scores, values, states, #[inline(always)] |score, value, end| {
+                        score + V::select(goes_on, value - shift, end)
+                    });
                 }
                 let (mut best, mut deepest) = (impossible, zero);
                 if step > 0 {
                     product.apply(states, values);
                     for &value in &*values {
                         best = best.max(value);
-                        deepest = V::select(impossible.less(value), deepest.min(value), deepest);
+                        deepest = deepest.min(V::select(impossible.less(value), value, zero));
                     }
                     shift = Layout::<ALONG>::max(best);
                 } else {
-                    for (&start, &state) in graph.start().iter().zip(&*states) {
+                    for (&start, &state) in graph.start.iter().zip(&*states) {
                         best = best.max(start + state);
                     }
                     shift = Layout::<ALONG>::max(best);
                     deepest = shift;
                 }
-                let top = V::select(present, top, zero);
-                tally.totals.add(top);
+                let present = lengths.having::<V>(step);
                 tally.totals.add(V::select(present, shift, zero));
                 tally.deepest = tally.deepest.min(V::select(present, deepest, zero));
-                tally.largest_term = tally.largest_term.max(top.abs());
-                tally.unsound |= V::bitmask(present & !sound);
-                ticker.tick(*work)?;
             }
-            (self.tally, carried_shift[0]) = (tally, shift);
-            Ok(())
-        })
+            (tally, shift)
+        });
+        ticker.tick(work.saturating_mul(steps.len()))
     }
 
     fn turn(&mut self, _: &[V], _: &[V]) -> Result<bool> {
@@ -174,6 +155,38 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
     }
 
     fn forward(&mut self, steps: Range<usize>, table: &[V], _: &mut Ticker) -> Result<()> {
-        self.kernel.trace.follow(steps, table, &self.lengths, self.feed.members)
+        self.kernel.trace.follow(steps, table, self.feed.members)
     }
+}
+
+/// Turns rows of `cells` cells, from step `first` on, into log weights whose largest is 0.
+fn to_shifted_scores<V: Vector, const ALONG: bool>(
+    kind: Kind,
+    (rows, allowed, cells): (&mut [V], &[V], usize),
+    (first, lengths): (usize, Lengths<ALONG>),
+    mut tally: Tally<V, ALONG>,
+) -> Tally<V, ALONG> {
+    vectorized!(V, move {
+        let mut unsound = V::first_lanes(0);
+        for_kind!(kind, {
+            for (index, scores) in rows.chunks_exact_mut(cells).enumerate() {
+                let (mut top, sound) = kind.to_scores::<V, ALONG>(scores);
+                if !allowed.is_empty() {
+                    for (score, &allowed) in scores.iter_mut().zip(&allowed[index * cells..]) {
+                        *score = V::select(V::zero().less(allowed), *score, V::of(f64::NEG_INFINITY));
+                    }
+                    top = largest(scores);
+                }
+                let present = lengths.having::<V>(first + index);
+                let top = V::select(present, Layout::<ALONG>::max(top), V::zero());
+                for score in scores {
+                    *score = *score - top;
+                }
+                tally.totals.add(top);
+                tally.largest_term = tally.largest_term.max(top.abs());
+                unsound = unsound | (present & !sound);
+            }
+        });
+        Tally { unsound: tally.unsound | V::bitmask(unsound), ..tally }
+    })
 }

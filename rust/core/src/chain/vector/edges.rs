@@ -198,8 +198,8 @@ fn scalar_panel<V: Vector, S: Semiring, const WIDTH: usize>(
     input: &[V],
     output: &mut [V],
 ) {
-    vectorized!(V, {
-        output.copy_from_slice(&panel_product::<V, S, 1, WIDTH>(weights, [input])[0])
+    vectorized!(V, move {
+        output[..WIDTH].copy_from_slice(&panel_product::<V, S, 1, WIDTH>(weights, [input])[0])
     })
 }
 
@@ -208,7 +208,7 @@ fn vector_panel<V: Vector, S: Semiring, const WIDTH: usize>(
     input: &[V::Float],
     output: &mut [V],
 ) {
-    vectorized!(V, {
+    vectorized!(V, move {
         // A narrow panel takes several inputs at once, or each sum would wait for the last.
         let ways = (8 / WIDTH).min(4);
         let (weights, _) = weights.as_chunks::<WIDTH>();
@@ -242,7 +242,7 @@ fn banded<V: Vector, S: Semiring>(
     padded: &[V::Float],
     output: &mut [V],
 ) {
-    vectorized!(V, {
+    vectorized!(V, move {
         for (cell, (output, weights)) in
             output.iter_mut().zip(weights.chunks_exact(starts.len())).enumerate()
         {
@@ -261,7 +261,7 @@ fn listed<T: Vector, S: Semiring>(
     input: &[T],
     output: &mut [T],
 ) {
-    vectorized!(T, {
+    vectorized!(T, move {
         for (output, &count) in output.iter_mut().zip(counts) {
             let (own, mut total);
             ((own, edges), total) = (edges.split_at(count as usize), T::of(S::ZERO));

@@ -2,6 +2,7 @@
 
 use crate::chain::trellis::{State, Trellis};
 use crate::error::{Result, filled};
+use crate::simd::math::sum_by;
 use crate::simd::product::Semiring;
 use crate::simd::{Float, Layout, Vector, flatten, flatten_mut};
 
@@ -74,11 +75,29 @@ impl<'a, V: Vector, const ALONG: bool> Graph<'a, V, ALONG> {
         })
     }
 
-    #[inline(always)]
-    pub fn start(&self) -> &[V] {
-        &self.rows[..self.state_cells]
+    /// Its parts, borrowed for a loop over steps.
+    pub fn view(&mut self) -> View<'_, V, ALONG> {
+        let (fixed, scratch) = self.rows.split_at_mut(2 * self.state_cells);
+        let ((start, end), (labels, contexts)) =
+            (fixed.split_at(self.state_cells), scratch.split_at_mut(self.state_cells));
+        let (labels, contexts) = (
+            (!self.states_are_labels).then_some(labels),
+            (!self.states_are_contexts).then_some(contexts),
+        );
+        View { states: self.states, start, end, labels, contexts }
     }
+}
 
+pub struct View<'a, V, const ALONG: bool> {
+    states: &'a [State],
+    pub start: &'a [V],
+    end: &'a [V],
+    /// Rows of states to gather into, where states are not the labels, or the contexts.
+    labels: Option<&'a mut [V]>,
+    contexts: Option<&'a mut [V]>,
+}
+
+impl<V: Vector, const ALONG: bool> View<'_, V, ALONG> {
     /// Sets each state of `out` to `f(its label's value, its context's value, its end weight)`.
     #[inline(always)]
     pub fn combine(
@@ -88,73 +107,49 @@ impl<'a, V: Vector, const ALONG: bool> Graph<'a, V, ALONG> {
         out: &mut [V],
         f: impl Fn(V, V, V) -> V,
     ) {
-        let (end, scratch) = self.rows[self.state_cells..].split_at_mut(self.state_cells);
-        if !(ALONG || self.states_are_labels && self.states_are_contexts) {
-            for ((out, state), &end) in out.iter_mut().zip(self.states).zip(&*end) {
+        if !ALONG && (self.labels.is_some() || self.contexts.is_some()) {
+            for ((out, state), &end) in out.iter_mut().zip(self.states).zip(self.end) {
                 *out = f(by_label[state.label as usize], by_context[state.context as usize], end);
             }
             return;
         }
-        let (labels, contexts) = scratch.split_at_mut(self.state_cells);
-        let by_label = if self.states_are_labels {
-            by_label
-        } else {
-            gather(self.states, |s| s.label, by_label, labels)
-        };
-        let by_context = if self.states_are_contexts {
-            by_context
-        } else {
-            gather(self.states, |s| s.context, by_context, contexts)
-        };
+        let by_label = gather(self.states, |state| state.label, by_label, &mut self.labels);
+        let by_context = gather(self.states, |state| state.context, by_context, &mut self.contexts);
         for (((out, &label), &context), &end) in
-            out.iter_mut().zip(by_label).zip(by_context).zip(&*end)
+            out.iter_mut().zip(by_label).zip(by_context).zip(self.end)
         {
             *out = f(label, context, end);
         }
     }
 
-    /// Sets `out` to `by_state` times `scale`, and adds that up for each context.
+    /// Sets each label of `out`, or each state if it `keeps_states`, to its share of `by_state`.
     #[inline(always)]
-    pub fn normalise(&self, by_state: &[V], scale: V, out: &mut [V], by_context: &mut [V]) {
+    pub fn normalise(&self, by_state: &mut [V], keeps_states: bool, out: &mut [V]) {
         #[inline(always)]
-        fn add_up<T: Vector>(states: &[State], by_state: &[T], by_context: &mut [T]) {
-            for (state, &value) in states.iter().zip(by_state) {
-                by_context[state.context as usize] = by_context[state.context as usize] + value;
+        fn inverse_sum<V: Vector, const ALONG: bool>(row: &mut [V]) -> V {
+            V::of(1.0) / Layout::<ALONG>::sum(sum_by(row, |cell| *cell))
+        }
+        if keeps_states || self.labels.is_none() {
+            let inverse = inverse_sum::<V, ALONG>(by_state);
+            for (share, &state) in out.iter_mut().zip(&*by_state) {
+                *share = state * inverse;
             }
-        }
-        for (out, &value) in out.iter_mut().zip(by_state) {
-            *out = value * scale;
-        }
-        by_context.fill(V::zero());
-        if ALONG {
-            add_up(self.states, flatten(out), flatten_mut(by_context));
         } else {
-            add_up(self.states, out, by_context);
+            scatter::<V, ALONG>(self.states, |state| state.label, by_state, out);
+            let inverse = inverse_sum::<V, ALONG>(out);
+            for share in out {
+                *share = *share * inverse;
+            }
         }
     }
 
-    /// Adds up `by_state` times `scale` for each label, and for each context.
+    /// The sum of `by_state` for each context: `by_state` itself, if states are contexts.
     #[inline(always)]
-    pub fn distribute(&self, by_state: &[V], scale: V, by_label: &mut [V], by_context: &mut [V]) {
-        if self.states_are_labels && self.states_are_contexts {
-            for ((state, label), context) in by_state.iter().zip(by_label).zip(by_context) {
-                (*label, *context) = (*state * scale, *state * scale);
-            }
-            return;
-        }
-        by_label.fill(V::zero());
-        by_context.fill(V::zero());
-        if ALONG {
-            let scale = scale.lanes()[0];
-            scatter(
-                self.states,
-                flatten(by_state),
-                scale,
-                flatten_mut(by_label),
-                flatten_mut(by_context),
-            );
+    pub fn by_context<'r>(&self, by_state: &'r [V], sums: &'r mut [V]) -> &'r [V] {
+        if self.contexts.is_none() {
+            by_state
         } else {
-            scatter(self.states, by_state, scale, by_label, by_context);
+            scatter::<V, ALONG>(self.states, |state| state.context, by_state, sums)
         }
     }
 }
@@ -165,13 +160,15 @@ fn set<V: Vector, const ALONG: bool>(row: &mut [V], index: usize, value: f64) {
     flatten_mut(row)[index * width..][..width].fill(V::Float::rounded(value));
 }
 
+/// Along: the entry of `values` at `index` of each state, unless that is `values` as it is.
 #[inline(always)]
-fn gather<'o, V: Vector>(
+fn gather<'r, V: Vector>(
     states: &[State],
     index: impl Fn(&State) -> u32,
-    values: &[V],
-    out: &'o mut [V],
-) -> &'o [V] {
+    values: &'r [V],
+    out: &'r mut Option<&mut [V]>,
+) -> &'r [V] {
+    let Some(out) = out else { return values };
     let values = flatten(values);
     for (slot, state) in flatten_mut(out).iter_mut().zip(states) {
         *slot = values[index(state) as usize];
@@ -180,16 +177,23 @@ fn gather<'o, V: Vector>(
 }
 
 #[inline(always)]
-fn scatter<T: Vector>(
+fn scatter<'r, V: Vector, const ALONG: bool>(
     states: &[State],
-    by_state: &[T],
-    scale: T,
-    by_label: &mut [T],
-    by_context: &mut [T],
-) {
-    for (state, &value) in states.iter().zip(by_state) {
-        let (label, context) =
-            (&mut by_label[state.label as usize], &mut by_context[state.context as usize]);
-        (*label, *context) = ((*label + value * scale).min(T::of(1.0)), *context + value * scale);
+    index: impl Fn(&State) -> u32,
+    by_state: &[V],
+    sums: &'r mut [V],
+) -> &'r [V] {
+    #[inline(always)]
+    fn add<T: Vector>(indices: impl Iterator<Item = u32>, values: &[T], sums: &mut [T]) {
+        for (index, &value) in indices.zip(values) {
+            sums[index as usize] = sums[index as usize] + value;
+        }
     }
+    sums.fill(V::zero());
+    if ALONG {
+        add(states.iter().map(index), flatten(by_state), flatten_mut(sums));
+    } else {
+        add(states.iter().map(index), by_state, sums);
+    }
+    sums
 }

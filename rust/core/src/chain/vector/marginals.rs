@@ -3,11 +3,7 @@
 //! The backward pass gives each state and context the weight of all that can follow it. Their
 //! ratios are transition probabilities, by which the forward pass carries a distribution, so only
 //! the backward pass can lose anything to underflow.
-//!
-//! It loses at most `lost` per context and step. While every context's weight is far above that,
-//! the loss is negligible in proportion, and stays so. From a step where one is not, a bound on
-//! the missing weight is carried beside the weights, until it is negligible again. The result is
-//! trusted if the bound ends far below the total.
+//! [`Underflow`] keeps count of that.
 
 use std::f64::consts::LN_2;
 use std::ops::Range;
@@ -16,40 +12,16 @@ use super::edges::{Direction, Forms, Product};
 use super::feed::{Block, Feed, Lengths, Totals};
 use super::graph::Graph;
 use super::made;
+use super::underflow::{Underflow, smallest_divisor};
 use crate::chain::solver::Output;
 use crate::chain::sweep::{Extent, Sweep, sweep};
 use crate::chain::trellis::Trellis;
 use crate::error::{Result, filled};
-use crate::kind::Kind;
+use crate::kind::{Kind, for_kind};
 use crate::parallel::Ticker;
-use crate::simd::math::{exponent, power_of_two, sum};
+use crate::simd::math::{dot, exponent, power_of_two};
 use crate::simd::product::SumProduct;
 use crate::simd::{Float, Layout, Vector, vectorized};
-
-/// The thresholds of the guard.
-#[derive(Clone, Copy)]
-struct Limits {
-    /// The forward pass does not divide by a weight below this, and drops that context.
-    smallest_divisor: f64,
-    /// The most weight that a context can lose in one step.
-    lost: f64,
-    /// A share of a weight that may go missing at every step.
-    negligible: f64,
-    /// The share of the total that may be missing.
-    tolerated: f64,
-    /// The bound is stored times this, to stay clear of subnormals.
-    lift: f64,
-}
-
-impl Limits {
-    fn new<F: Float>(states: usize) -> Self {
-        let smallest_divisor = 1e4 * F::TINY;
-        let lost = smallest_divisor + 32.0 * (states + 2) as f64 * F::TINY;
-        let (negligible, tolerated, lift) =
-            if F::DOUBLE { (1e-20, 1e-11, 1e150) } else { (1e-9, 1e-6, 1e19) };
-        Self { smallest_divisor, lost, negligible, tolerated, lift }
-    }
-}
 
 pub struct Marginals<'a, V: Vector, const ALONG: bool> {
     trellis: &'a Trellis,
@@ -57,9 +29,8 @@ pub struct Marginals<'a, V: Vector, const ALONG: bool> {
     graph: Graph<'a, V, ALONG>,
     backward: Product<V, SumProduct, ALONG>,
     forward: Option<Product<V, SumProduct, ALONG>>,
-    /// A row of states, then a row of contexts: the forward pass's probabilities.
+    /// The forward pass's rows: one of states, and two of contexts.
     scratch: Vec<V>,
-    limits: Limits,
     work: usize,
 }
 
@@ -71,8 +42,7 @@ impl<'a, V: Vector, const ALONG: bool> Marginals<'a, V, ALONG> {
             forms,
             backward: Product::new(trellis, forms, Direction::Backward, graph.shifts.edges)?,
             forward: None,
-            scratch: filled(V::zero(), graph.state_cells + graph.context_cells)?,
-            limits: Limits::new::<V::Float>(trellis.states.len()),
+            scratch: filled(V::zero(), graph.state_cells + 2 * graph.context_cells)?,
             work: 4 * if ALONG { forms.along_cost } else { forms.across_cost },
             graph,
         })
@@ -88,8 +58,8 @@ impl<'a, V: Vector, const ALONG: bool> Marginals<'a, V, ALONG> {
         let extent = Extent {
             len: lengths.longest(),
             row: self.graph.state_cells + self.graph.context_cells,
-            carry: 2 * self.graph.context_cells + 1,
-            block: feed.block(),
+            carry: self.graph.context_cells + 1,
+            block: feed.block(self.work),
             returns: !matches!(feed.members[0].output, Output::Total),
         };
         let zero = V::zero();
@@ -100,9 +70,13 @@ impl<'a, V: Vector, const ALONG: bool> Marginals<'a, V, ALONG> {
             total: zero,
             unsound: 0,
         };
-        let mut pass =
-            Pass { kernel: self, feed, lengths, tally, is_guarded: true, is_bounding: false };
-        sweep(&mut pass, extent, (table, zero), ticker)
+        let underflow = Some(Underflow::new(self.trellis));
+        sweep(
+            &mut Pass { kernel: self, feed, lengths, tally, underflow },
+            extent,
+            (table, zero),
+            ticker,
+        )
     }
 }
 
@@ -125,10 +99,8 @@ struct Pass<'k, 'a, 'f, 'b, 'm, V: Vector, const ALONG: bool> {
     feed: Feed<'f, 'b, 'm, V, ALONG>,
     lengths: Lengths<ALONG>,
     tally: Tally<V, ALONG>,
-    /// False once the verdict is in, and blocks are only refilled.
-    is_guarded: bool,
-    /// Whether the carry holds a bound on each context's missing weight.
-    is_bounding: bool,
+    /// Gone once the verdict is in, and blocks are only refilled.
+    underflow: Option<Underflow<V, ALONG>>,
 }
 
 impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> {
@@ -141,84 +113,42 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
         table: &mut [V],
         ticker: &mut Ticker,
     ) -> Result<()> {
-        let (kind, cells, lengths) = (self.feed.kind(), self.feed.cells(), &self.lengths);
-        let Block { rows, allowed } = self.feed.load(steps.clone(), ticker)?;
-        let Marginals { trellis, graph, backward: product, scratch, limits, work, .. } =
-            &mut *self.kernel;
+        let (kind, cells, lengths) = (self.feed.kind(), self.feed.cells(), self.lengths);
+        let Block { rows, allowed, ahead } = self.feed.load(steps.clone(), ticker)?;
+        let first = steps.start;
+        let mut tally =
+            to_weights(kind, (&mut *rows, allowed, cells), (first, lengths), self.tally);
+        let Marginals { trellis, graph, backward: product, work, .. } = &mut *self.kernel;
         let (state_cells, context_cells) = (graph.state_cells, graph.context_cells);
-        let (carried, carry) = carry.split_at_mut(context_cells);
-        let (missing, carried_scale) = carry.split_at_mut(context_cells);
-        let missing_by_state = &mut scratch[..state_cells];
+        let (carried, carried_scale) = carry.split_at_mut(context_cells);
         let real_contexts =
             if ALONG { trellis.contexts - (context_cells - 1) * V::LANES } else { V::LANES };
-        vectorized!(V, {
-            let (zero, one) = (V::zero(), V::of(1.0));
-            let (mut tally, mut scale, mut later) = (self.tally, carried_scale[0], &*carried);
-            let is_real = V::first_lanes(real_contexts);
-            let rows = rows
-                .chunks_exact_mut(cells)
-                .zip(table.chunks_exact_mut(state_cells + context_cells));
-            for (index, (weights, row)) in rows.enumerate().rev() {
-                let step = steps.start + index;
-                let (states, contexts) = row.split_at_mut(state_cells);
-                let read = kind.to_weights::<V, ALONG>(weights);
-                if !allowed.is_empty() {
-                    for (weight, &allowed) in weights.iter_mut().zip(&allowed[index * cells..]) {
-                        *weight = *weight * allowed;
-                    }
-                }
-                let norm = if kind == Kind::Probs { one / read.total } else { one };
-                let factor = scale * norm;
-                let (mut present, mut goes_on) =
-                    (V::first_lanes(V::LANES), V::first_lanes(V::LANES));
+        let (mut scale, mut graph, mut underflow) =
+            (carried_scale[0], graph.view(), self.underflow.as_mut());
+        let (mut later, table_rows) =
+            (&*carried, table.chunks_exact_mut(state_cells + context_cells));
+        (self.tally, carried_scale[0]) = vectorized!(V, move {
+            let (one, is_real) = (V::of(1.0), V::first_lanes(real_contexts));
+            let floor = V::of(underflow.as_ref().map_or(0.0, |underflow| underflow.floor()));
+            let mut is_bounding = underflow.as_ref().is_some_and(|underflow| underflow.is_bounding());
+            for (index, (weights, row)) in rows.chunks_exact(cells).zip(table_rows).enumerate().rev() {
+                let (step, (states, contexts)) = (first + index, row.split_at_mut(state_cells));
+                ahead.fetch(index);
+                let (present, goes_on) = (lengths.having::<V>(step), lengths.having::<V>(step + 1));
                 if lengths.all_have(step + 1) {
-                    graph.combine(
-                        weights,
-                        later,
-                        states,
-                        #[inline(always)]
-                        |weight, value, _| weight * (value * factor),
-                    );
+                    graph.combine(weights, later, states, #[inline(always)] |weight, value, _| weight * (value * scale));
                 } else {
-                    (present, goes_on) = (lengths.having::<V>(step), lengths.having::<V>(step + 1));
-                    graph.combine(
-                        weights,
-                        later,
-                        states,
-                        #[inline(always)]
-                        |weight, value, end| {
-                            weight * V::select(goes_on, value * factor, end * norm)
-                        },
-                    );
+                    graph.combine(weights, later, states, #[inline(always)] |weight, value, end| {
+                        weight * V::select(goes_on, value * scale, end)
+                    });
                 }
-                // What this step loses: of the weights, and of the bound itself.
-                let mut lost = V::of(limits.lost * limits.lift);
-                if self.is_bounding {
-                    graph.combine(
-                        weights,
-                        missing,
-                        missing_by_state,
-                        #[inline(always)]
-                        |weight, missing, _| V::select(goes_on, weight * (missing * factor), zero),
-                    );
-                    let carried =
-                        V::select(goes_on, Layout::<ALONG>::sum(sum(missing)) * factor, zero);
-                    lost = carried.mul_add(V::of(limits.lost), lost);
+                if let (true, Some(underflow)) = (is_bounding, &mut underflow) {
+                    underflow.carry_to_states(&mut graph, weights, scale, goes_on);
                 }
-                let offset = V::select(present, read.offset, zero);
-                tally.offsets.add(offset);
-                tally.largest_term = tally.largest_term.max(offset.abs());
-                tally.unsound |= V::bitmask(present & !read.sound);
                 if step == 0 {
-                    tally.total = dot::<V, ALONG>(graph.start(), states);
-                    if self.is_bounding {
-                        lost = lost + dot::<V, ALONG>(graph.start(), missing_by_state);
-                    }
-                    let tolerated = tally.total * V::of(limits.tolerated * limits.lift);
-                    tally.unsound |= V::bitmask(!lost.at_most(tolerated));
+                    tally.total = dot::<V, ALONG>(graph.start, states);
                     break;
                 }
-
                 product.apply(states, contexts);
                 let (&last, rest) = contexts.split_last().expect("a trellis has contexts");
                 let (mut top, mut least) = (last, V::select(is_real, last, one));
@@ -226,39 +156,25 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
                     (top, least) = (top.max(value), least.min(value));
                 }
                 let unit = V::select(present, power_of_two(Layout::<ALONG>::max(top)), one);
-                scale = one / unit;
-                tally.exponents = tally.exponents + exponent(unit);
-                let is_small = present & least.less(V::of(limits.lost / limits.negligible));
-                if self.is_bounding || (self.is_guarded && V::bitmask(is_small) != 0) {
-                    if self.is_bounding {
-                        product.apply(missing_by_state, missing);
-                    } else {
-                        missing.fill(zero);
-                    }
-                    let mut matters = is_small;
-                    for (cell, (missing, &value)) in missing.iter_mut().zip(&*contexts).enumerate()
-                    {
-                        let counts =
-                            if cell + 1 == context_cells { present & is_real } else { present };
-                        *missing = V::select(counts, *missing + lost, zero);
-                        matters = matters
-                            | (counts
-                                & !missing.at_most(value * V::of(limits.negligible * limits.lift)));
-                    }
-                    self.is_bounding = V::bitmask(matters & lengths.having::<V>(step)) != 0;
+                (scale, tally.exponents) = (one / unit, tally.exponents + exponent(unit));
+                if (is_bounding || V::bitmask(present & least.less(floor)) != 0)
+                    && let Some(underflow) = &mut underflow
+                {
+                    is_bounding = underflow.carry_to_contexts(product, contexts, (present, is_real))?;
                 }
                 later = contexts;
-                ticker.tick(*work)?;
             }
-            (self.tally, carried_scale[0]) = (tally, scale);
-            Ok(())
+            Ok((tally, scale))
         })?;
         carried.copy_from_slice(&table[state_cells..][..context_cells]);
-        Ok(())
+        ticker.tick(work.saturating_mul(steps.len()))
     }
 
     fn turn(&mut self, _: &[V], _: &[V]) -> Result<bool> {
-        (self.is_guarded, self.is_bounding) = (false, false);
+        if let Some(underflow) = self.underflow.take() {
+            self.tally.unsound |=
+                underflow.lost_too_much(self.kernel.graph.view().start, self.tally.total);
+        }
         let Tally { offsets, exponents, largest_term, total, unsound } = self.tally;
         let (shifts, offset_unit) = (self.kernel.graph.shifts, self.feed.kind().offset_unit());
         let (sound, largest_term) = vectorized!(V, {
@@ -275,61 +191,79 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
     }
 
     fn forward(&mut self, steps: Range<usize>, table: &[V], ticker: &mut Ticker) -> Result<()> {
-        let Marginals { trellis, forms, graph, forward, scratch, limits, work, .. } =
-            &mut *self.kernel;
+        let Marginals { trellis, forms, graph, forward, scratch, work, .. } = &mut *self.kernel;
         let product =
             made(forward, || Product::new(trellis, forms, Direction::Forward, graph.shifts.edges))?;
-        let (flow, mass) = scratch.split_at_mut(graph.state_cells);
+        let (flow, scratch) = scratch.split_at_mut(graph.state_cells);
+        let (sums, ratios) = scratch.split_at_mut(graph.context_cells);
         let by_state = matches!(self.feed.members[0].output, Output::States(_));
         let width = if by_state { trellis.states.len() } else { trellis.labels };
-        let cells = Layout::<ALONG>::cells::<V>(width);
-        let rows = || table.chunks_exact(graph.state_cells + graph.context_cells);
-        let out = self.feed.output(steps.len(), width)?;
-        vectorized!(V, {
-            for ((step, row), out) in steps.clone().zip(rows()).zip(out.chunks_exact_mut(cells)) {
-                let (states, contexts) = row.split_at(graph.state_cells);
-                if step == 0 {
-                    flow.copy_from_slice(graph.start());
-                } else {
-                    for (mass, &value) in mass.iter_mut().zip(contexts) {
-                        *mass = V::select(
-                            value.less(V::of(limits.smallest_divisor)),
-                            V::zero(),
-                            *mass / value,
-                        );
+        let rows = table.chunks_exact(graph.state_cells + graph.context_cells);
+        let (cells, first, graph) = (Layout::<ALONG>::cells::<V>(width), steps.start, graph.view());
+        let ((out, ahead), weights) = (self.feed.output(&steps, width)?, rows.clone());
+        vectorized!(V, move {
+            let (one, smallest) = (V::of(1.0), V::of(smallest_divisor::<V::Float>()));
+            for (index, (row, out)) in rows.zip(out.chunks_exact_mut(cells)).enumerate() {
+                ahead.fetch(index);
+                let (states, contexts) = row.split_at(flow.len());
+                if first + index == 0 {
+                    let scale = one / dot::<V, ALONG>(graph.start, states);
+                    for (flow, &start) in flow.iter_mut().zip(graph.start) {
+                        *flow = start * scale;
                     }
-                    product.apply(mass, flow);
+                } else {
+                    let masses = graph.by_context(flow, sums);
+                    for ((ratio, &mass), &value) in ratios.iter_mut().zip(masses).zip(contexts) {
+                        // The division need not wait for the step before.
+                        *ratio = mass * V::select(value.less(smallest), V::zero(), one / value);
+                    }
+                    product.apply(ratios, flow);
                 }
                 for (flow, &state) in flow.iter_mut().zip(states) {
                     *flow = *flow * state;
                 }
-                let scale = V::of(1.0) / Layout::<ALONG>::sum(sum(flow));
-                if by_state {
-                    graph.normalise(flow, scale, out, mass);
-                } else {
-                    graph.distribute(flow, scale, out, mass);
-                }
-                ticker.tick(*work)?;
+                graph.normalise(flow, by_state, out);
             }
-            Ok(())
-        })?;
+        });
+        ticker.tick(work.saturating_mul(steps.len()))?;
         self.feed.store(0, steps.clone(), width)?;
         if !by_state {
             return Ok(());
         }
-        for (out, row) in self.feed.output(steps.len(), width)?.chunks_exact_mut(cells).zip(rows())
-        {
+        for (out, row) in self.feed.output(&steps, width)?.0.chunks_exact_mut(cells).zip(weights) {
             out.copy_from_slice(&row[..cells]);
         }
         self.feed.store(1, steps, width)
     }
 }
 
-#[inline(always)]
-fn dot<V: Vector, const ALONG: bool>(a: &[V], b: &[V]) -> V {
-    let mut total = V::zero();
-    for (&a, &b) in a.iter().zip(b) {
-        total = a.mul_add(b, total);
-    }
-    Layout::<ALONG>::sum(total)
+/// Turns rows of `cells` cells, from step `first` on, into weights below 2.
+fn to_weights<V: Vector, const ALONG: bool>(
+    kind: Kind,
+    (rows, allowed, cells): (&mut [V], &[V], usize),
+    (first, lengths): (usize, Lengths<ALONG>),
+    mut tally: Tally<V, ALONG>,
+) -> Tally<V, ALONG> {
+    vectorized!(V, move {
+        let mut unsound = V::first_lanes(0);
+        for_kind!(kind, {
+            for (index, weights) in rows.chunks_exact_mut(cells).enumerate() {
+                let (read, present) = (kind.to_weights::<V, ALONG>(weights), lengths.having::<V>(first + index));
+                if kind == Kind::Probs {
+                    let inverse = V::of(1.0) / read.total;
+                    for weight in weights {
+                        *weight = *weight * inverse;
+                    }
+                }
+                let offset = V::select(present, read.offset, V::zero());
+                tally.offsets.add(offset);
+                tally.largest_term = tally.largest_term.max(offset.abs());
+                unsound = unsound | (present & !read.sound);
+            }
+        });
+        for (weight, &allowed) in rows.iter_mut().zip(allowed) {
+            *weight = *weight * allowed;
+        }
+        Tally { unsound: tally.unsound | V::bitmask(unsound), ..tally }
+    })
 }

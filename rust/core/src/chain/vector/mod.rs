@@ -10,6 +10,7 @@ mod feed;
 mod graph;
 mod marginals;
 mod trace;
+mod underflow;
 
 pub use edges::Forms;
 

@@ -4,12 +4,16 @@
 use std::ops::Range;
 
 use super::edges::Forms;
-use super::feed::Lengths;
 use super::graph::Shifts;
 use crate::chain::solver::{Member, Output};
-use crate::chain::trellis::Trellis;
+use crate::chain::trellis::{State, Trellis};
 use crate::error::{Result, filled, grown};
-use crate::simd::{Float, Layout, MAX_LANES, Vector, flatten, transpose, vectorized};
+use crate::simd::{Float, Layout, MAX_LANES, Vector, flatten, prefetch, transpose, vectorized};
+
+/// Across, a state is carried in a lane's bits: its label in the low ones, and above them the
+/// place of its context's weights.
+const LABEL_BITS: u32 = 10;
+const PLACE_BITS: u32 = 21;
 
 pub struct Trace<'a, V: Vector, const ALONG: bool> {
     trellis: &'a Trellis,
@@ -18,33 +22,52 @@ pub struct Trace<'a, V: Vector, const ALONG: bool> {
     pitch: usize,
     /// Where each sequence is.
     contexts: [u32; MAX_LANES],
-    /// Each step's state, by lane.
-    chosen: Vec<u32>,
+    /// Only for rows of weights, across: each state's bits; scratch; and each step's bits.
+    state_bits: Vec<V::Float>,
     gathered: Vec<V>,
+    chosen: Vec<V>,
 }
 
 impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
     pub fn new(trellis: &'a Trellis, forms: &Forms, shifts: Shifts) -> Result<Self> {
         let (states, contexts) = (trellis.states.len(), trellis.contexts);
-        let degree = trellis.edge_count() / contexts;
-        let pays =
-            if ALONG { forms.is_dense_along() } else { 2 * states <= V::LANES * (degree + 3) };
         let pitch = states.next_multiple_of(V::LANES.max(V::Float::BLOCK));
-        let pitch =
-            if pays && pitch.saturating_mul(contexts + 1) < u32::MAX as usize { pitch } else { 0 };
-        let len = if pitch > 0 { pitch * (contexts + 1) } else { trellis.edges.weights.len() };
+        let fits = trellis.labels <= 1 << LABEL_BITS
+            && pitch.saturating_mul(contexts + 1) <= 1 << PLACE_BITS;
+        let degree = trellis.edge_count() / contexts;
+        let has_rows = if ALONG {
+            forms.is_dense_along()
+        } else {
+            fits && 2 * states <= V::LANES * (degree + 3)
+        };
+        let pitch = if has_rows { pitch } else { 0 };
+        let len =
+            if has_rows { pitch.saturating_mul(contexts + 1) } else { trellis.edges.weights.len() };
         let mut weights = filled(V::Float::rounded(f64::NEG_INFINITY), len)?;
         for context in 0..=contexts {
             let shift = if context < contexts { shifts.edges } else { shifts.start };
             for (edge, (state, weight)) in
                 trellis.edges.range(context).zip(trellis.edges.list(context))
             {
-                let place = if pitch > 0 { context * pitch + state } else { edge };
+                let place = if has_rows { context * pitch + state } else { edge };
                 weights[place] = V::Float::rounded(weight - shift);
             }
         }
-        let gathered = filled(V::zero(), if pitch > 0 && !ALONG { states } else { 0 })?;
-        Ok(Self { trellis, weights, pitch, contexts: [0; MAX_LANES], chosen: Vec::new(), gathered })
+        let packed = if has_rows && !ALONG { &trellis.states[..] } else { &[] };
+        let bits = |state: &State| {
+            (i64::from(state.context) * pitch as i64) << LABEL_BITS | i64::from(state.label)
+        };
+        let state_bits = packed.iter().map(|state| V::Float::from_index(bits(state))).collect();
+        let gathered = filled(V::zero(), packed.len())?;
+        Ok(Self {
+            trellis,
+            weights,
+            pitch,
+            contexts: [0; MAX_LANES],
+            state_bits,
+            gathered,
+            chosen: Vec::new(),
+        })
     }
 
     pub fn restart(&mut self) {
@@ -56,51 +79,63 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
         &mut self,
         steps: Range<usize>,
         table: &[V],
-        lengths: &Lengths<ALONG>,
         members: &mut [&mut Member],
     ) -> Result<()> {
-        let Self { trellis, weights, pitch, contexts, chosen, gathered } = self;
-        let (lanes, states) = (Layout::<ALONG>::rows::<V>(), &trellis.states[..]);
-        let chosen = grown(chosen, 0, steps.len() * lanes)?;
-        let rows = table.chunks_exact(Layout::<ALONG>::cells::<V>(states.len()));
-        vectorized!(V, {
-            for ((step, row), chosen) in steps.clone().zip(rows).zip(chosen.chunks_exact_mut(lanes))
-            {
-                if *pitch == 0 {
-                    for (lane, state) in chosen[..lengths.count(step)].iter_mut().enumerate() {
-                        *state = best_listed::<V>(
-                            trellis,
-                            weights,
-                            contexts[lane],
-                            &flatten(row)[lane..],
-                            lanes,
-                        );
-                    }
-                } else if ALONG {
-                    chosen[0] = best_along(&weights[contexts[0] as usize * *pitch..], row);
-                } else {
-                    let mut starts = *contexts;
-                    starts.iter_mut().for_each(|start| *start *= *pitch as u32);
-                    transpose::gather(weights, &starts, gathered);
-                    for (state, index) in chosen.iter_mut().zip(best_across(gathered, row).lanes())
-                    {
-                        *state = index.index() as u32;
-                    }
-                }
-                for (context, &state) in contexts.iter_mut().zip(&*chosen) {
-                    *context = states[state as usize].context;
+        let mut paths: [&mut [i64]; MAX_LANES] = Default::default();
+        for (own, member) in paths.iter_mut().zip(members) {
+            if let Output::Path(path) = &mut member.output {
+                *own = &mut path
+                    [steps.start.min(member.sequence.len)..steps.end.min(member.sequence.len)];
+            }
+        }
+        paths.iter().for_each(|path| prefetch(path.as_ptr().addr(), size_of_val(*path).min(256)));
+        if self.state_bits.is_empty() {
+            self.follow_each(table, &mut paths);
+            return Ok(());
+        }
+        let Self { weights, pitch, contexts, state_bits, gathered, chosen, .. } = self;
+        let (weights, state_bits, gathered) = (&weights[..], &state_bits[..], &mut gathered[..]);
+        let chosen = grown(chosen, V::zero(), steps.len())?;
+        let (mut starts, choices) =
+            (contexts.map(|context| context * *pitch as u32), chosen.iter_mut());
+        starts = vectorized!(V, move {
+            for (values, choice) in table.chunks_exact(gathered.len()).zip(choices) {
+                transpose::gather(weights, &starts, gathered);
+                *choice = best_across(gathered, values, state_bits);
+                for (start, place) in starts.iter_mut().zip(choice.shift_right(LABEL_BITS).lanes()) {
+                    *start = place.index() as u32;
                 }
             }
+            starts
         });
-        for (lane, member) in members.iter_mut().enumerate() {
-            let own = steps.start.min(member.sequence.len)..steps.end.min(member.sequence.len);
-            if let Output::Path(path) = &mut member.output {
-                for (label, chosen) in path[own].iter_mut().zip(chosen.chunks_exact(lanes)) {
-                    *label = states[chosen[lane] as usize].label.into();
-                }
+        *contexts = starts.map(|start| start / *pitch as u32);
+        for (lane, path) in paths[..V::LANES].iter_mut().enumerate() {
+            for (label, choice) in path.iter_mut().zip(&*chosen) {
+                *label = choice.lanes()[lane].index() & ((1 << LABEL_BITS) - 1);
             }
         }
         Ok(())
+    }
+
+    /// Takes each step for one sequence after another.
+    fn follow_each(&mut self, table: &[V], paths: &mut [&mut [i64]; MAX_LANES]) {
+        let (trellis, weights, pitch) = (self.trellis, &self.weights[..], self.pitch);
+        let (lanes, states, mut contexts) =
+            (Layout::<ALONG>::rows::<V>(), &trellis.states[..], self.contexts);
+        self.contexts = vectorized!(V, move {
+            for (step, row) in table.chunks_exact(Layout::<ALONG>::cells::<V>(states.len())).enumerate() {
+                for (lane, (path, context)) in paths[..lanes].iter_mut().zip(&mut contexts).enumerate() {
+                    let Some(label) = path.get_mut(step) else { break };
+                    let state = if ALONG && pitch > 0 {
+                        best_along(&weights[*context as usize * pitch..], row)
+                    } else {
+                        best_listed::<V>(trellis, weights, *context, &flatten(row)[lane..], lanes)
+                    };
+                    (*label, *context) = (states[state as usize].label.into(), states[state as usize].context);
+                }
+            }
+            contexts
+        });
     }
 }
 
@@ -149,12 +184,11 @@ fn best_along<V: Vector>(weights: &[V::Float], values: &[V]) -> u32 {
 }
 
 #[inline(always)]
-fn best_across<V: Vector>(weights: &[V], values: &[V]) -> V {
+fn best_across<V: Vector>(weights: &[V], values: &[V], state_bits: &[V::Float]) -> V {
     let (mut best, mut top) = (V::zero(), V::of(f64::NEG_INFINITY));
-    for (state, (&weight, &value)) in weights.iter().zip(values).enumerate() {
+    for ((&weight, &value), &bits) in weights.iter().zip(values).zip(state_bits) {
         let sum = weight + value;
-        best = V::select(top.less(sum), V::splat(V::Float::from_index(state as i64)), best);
-        top = top.max(sum);
+        (best, top) = (V::select(top.less(sum), V::splat(bits), best), top.max(sum));
     }
     best
 }
