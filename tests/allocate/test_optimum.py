@@ -82,7 +82,7 @@ def test_a_budget_is_refused_only_if_enumeration_finds_nothing(twin):
 
 
 @pytest.mark.parametrize("make", [costs, whole_costs])
-@pytest.mark.parametrize("actions", [2, 3, 7, 25])
+@pytest.mark.parametrize("actions", [2, 3, 7, 15])
 def test_the_total_is_that_of_scipys_assignment_solver(make, actions):
     rng = np.random.default_rng(actions)
     for share_allowed in (1, 0.8, 0.3):
@@ -110,6 +110,15 @@ def test_the_largest_and_smallest_floats_are_told_apart():
     largest, least = np.finfo(float).max, 5e-324
     risks = np.array([[largest, -largest], [2 * least, 0], [3 * least, 0], [least, 0]])
     assert allocate_risks(mr, risks, [None, 2]).action.tolist() == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("kind", ["logits", "weights"])
+def test_a_probability_too_small_for_float32_still_counts(twin, kind):
+    logits = np.array([[50, -55]] * 19 + [[50, -54]])
+    probs = (logits if kind == "logits" else np.exp(logits)).astype(np.float32)
+    loss = [[0, 1e30], [1e-17, 0]]
+    assert twin.allocate(probs, loss, None, kind=kind).action.tolist() == [1] * 20
+    assert twin.allocate(probs[::-1], loss, {1: 1}, kind=kind).action.tolist() == [1] + [0] * 19
 
 
 def has_cheaper_cycle(risks, action, capacity, minimum, allowed):

@@ -11,6 +11,7 @@
 mod amount;
 mod market;
 mod moves;
+mod risks;
 mod shortfall;
 mod table;
 mod ties;
@@ -22,10 +23,10 @@ use market::Market;
 use table::Table;
 
 use crate::error::{Error, Result, filled};
-use crate::flat::{self, Posterior};
+use crate::flat::Posterior;
 use crate::loss::Loss;
 use crate::parallel::Ticker;
-use crate::rows::{RowIds, Rows, unravel};
+use crate::rows::Rows;
 use crate::runtime::Runtime;
 use crate::simd::Float;
 
@@ -52,15 +53,10 @@ pub fn allocate<F: Float>(
     (actions, risks): (&mut [i64], &mut [F]),
     runtime: &Runtime,
 ) -> Result<Option<Shortfall>> {
-    let (rows, width) = (posterior.count(), loss.actions());
-    budget.check(width)?;
+    budget.check(loss.actions())?;
     let ticker = &mut Ticker::new(runtime);
-    let mut table = Table { risks: filled(F::zero(), rows.saturating_mul(width))?, width };
-    flat::risk(posterior, loss, &mut table.risks, runtime)?;
-    if let Some(allowed) = allowed {
-        forbid(&mut table, allowed, &posterior.shape, ticker)?;
-    }
-    let mut chosen = filled(0, rows)?;
+    let table = risks::table(posterior, loss, allowed, runtime, ticker)?;
+    let mut chosen = filled(0, table.len())?;
     if let Some(shortfall) = solve(&table, budget, &mut chosen, ticker)? {
         return shortfall.narrowed(&table, budget, ticker).map(Some);
     }
@@ -93,35 +89,6 @@ impl Budget {
             capacity: self.capacity.iter().map(|most| most.div_ceil(SAMPLING)).collect(),
         }
     }
-}
-
-/// Gives what `allowed` forbids an infinite risk.
-fn forbid<F: Float>(
-    table: &mut Table<F>,
-    allowed: &Rows,
-    shape: &[usize],
-    ticker: &mut Ticker,
-) -> Result<()> {
-    const ROWS_AT_ONCE: usize = 256;
-    let width = table.width;
-    allowed.check_width(width)?;
-    let mut bytes = filled(0, table.risks.len().min(ROWS_AT_ONCE * width))?;
-    for (part, risks) in table.risks.chunks_mut(ROWS_AT_ONCE * width).enumerate() {
-        let (first, bytes) = (part * ROWS_AT_ONCE, &mut bytes[..risks.len()]);
-        allowed.read_bytes(&RowIds::Range(first..first + risks.len() / width), bytes);
-        if let Some(row) = bytes.chunks(width).position(|row| row.iter().all(|&byte| byte == 0)) {
-            return Err(Error::Infeasible {
-                unit: "row",
-                index: unravel(first + row, shape),
-                problem: "has nothing allowed; allow it something, or leave it out".into(),
-            });
-        }
-        for (risk, &byte) in risks.iter_mut().zip(&*bytes) {
-            *risk = F::select(byte == 0, F::rounded(f64::INFINITY), *risk);
-        }
-        ticker.tick(10 * bytes.len())?;
-    }
-    Ok(())
 }
 
 fn solve<F: Float>(

@@ -1,0 +1,103 @@
+//! From the caller's arguments to the table of risks.
+
+use super::table::Table;
+use crate::error::{Error, Result, filled};
+use crate::flat::{self, Batch, Plan, Posterior};
+use crate::kind::Kind;
+use crate::loss::Loss;
+use crate::parallel::Ticker;
+use crate::rows::{RowIds, Rows, unravel};
+use crate::runtime::{Kernel, Runtime};
+use crate::simd::Float;
+
+const ENTRIES_AT_ONCE: usize = 4096;
+
+pub fn table<F: Float>(
+    posterior: &Posterior,
+    loss: &Loss,
+    allowed: Option<&Rows>,
+    runtime: &Runtime,
+    ticker: &mut Ticker,
+) -> Result<Table<F>> {
+    let width = loss.actions();
+    let risks = filled(F::zero(), posterior.count().saturating_mul(width))?;
+    let mut table = Table { risks, width };
+    flat::risk(posterior, loss, &mut table.risks, runtime)?;
+    if !F::DOUBLE && posterior.kind != Kind::Probs {
+        redo_underflows(&mut table, posterior, loss, runtime, ticker)?;
+    }
+    if let Some(allowed) = allowed {
+        forbid(&mut table, allowed, &posterior.shape, ticker)?;
+    }
+    Ok(table)
+}
+
+/// Recomputes in float64 the rows with a probability too small for float32, since times a large
+/// cost it may still decide an action.
+fn redo_underflows<F: Float>(
+    table: &mut Table<F>,
+    posterior: &Posterior,
+    loss: &Loss,
+    runtime: &Runtime,
+    ticker: &mut Ticker,
+) -> Result<()> {
+    let exact = Runtime { kernel: Some(Kernel::Exact), ..*runtime };
+    let plan = Plan::<F>::new(loss, 1, &exact)?;
+    let mut evaluator = plan.evaluator(&exact);
+    let (probs, kind, truths, width) =
+        (&posterior.rows, posterior.kind, loss.truths(), table.width);
+    let at_once = ENTRIES_AT_ONCE.div_ceil(truths);
+    let mut entries = filled(0f32, at_once * truths)?;
+    for (part, risks) in table.risks.chunks_mut(at_once * width).enumerate() {
+        let rows = part * at_once..part * at_once + risks.len() / width;
+        probs.read(&RowIds::Range(rows.clone()), &mut entries);
+        for ((row, risks), entries) in rows.zip(risks.chunks_mut(width)).zip(entries.chunks(truths))
+        {
+            if underflows(kind, entries) {
+                let ids = RowIds::Range(row..row + 1);
+                let batch = Batch { probs, kind, ids: ids.clone(), loss_ids: ids };
+                evaluator.risks(&batch, risks, ticker)?;
+            }
+        }
+        ticker.tick(10 * entries.len())?;
+    }
+    Ok(())
+}
+
+fn underflows(kind: Kind, row: &[f32]) -> bool {
+    let top = row.iter().fold(f32::NEG_INFINITY, |top, &entry| top.max(entry));
+    if kind == Kind::Logits {
+        // Still further down, no float32 cost could lift the product above zero.
+        row.iter().any(|&logit| (80.0..220.0).contains(&(top - logit)))
+    } else {
+        row.iter().any(|&weight| weight > 0.0 && weight * 1e35 < top)
+    }
+}
+
+/// Gives what `allowed` forbids an infinite risk.
+fn forbid<F: Float>(
+    table: &mut Table<F>,
+    allowed: &Rows,
+    shape: &[usize],
+    ticker: &mut Ticker,
+) -> Result<()> {
+    let (width, at_once) = (table.width, ENTRIES_AT_ONCE.div_ceil(table.width));
+    allowed.check_width(width)?;
+    let mut bytes = filled(0, at_once * width)?;
+    for (part, risks) in table.risks.chunks_mut(at_once * width).enumerate() {
+        let (first, bytes) = (part * at_once, &mut bytes[..risks.len()]);
+        allowed.read_bytes(&RowIds::Range(first..first + risks.len() / width), bytes);
+        if let Some(row) = bytes.chunks(width).position(|row| row.iter().all(|&byte| byte == 0)) {
+            return Err(Error::Infeasible {
+                unit: "row",
+                index: unravel(first + row, shape),
+                problem: "has nothing allowed; allow it something, or leave it out".into(),
+            });
+        }
+        for (risk, &byte) in risks.iter_mut().zip(&*bytes) {
+            *risk = F::select(byte == 0, F::rounded(f64::INFINITY), *risk);
+        }
+        ticker.tick(10 * bytes.len())?;
+    }
+    Ok(())
+}
