@@ -50,7 +50,7 @@ def tree_distances(parents: Array) -> Array:
     distances[level] = is_below.sum(0) - 1
     while (level := level[parents] & (parents >= 0)).any():
         distances[level] = distances[parents[level]] + np.where(is_below[level], -1, 1)
-    return distances[np.concatenate([leaves, inner])]
+    return distances.take(np.concatenate([leaves, inner]), axis=0)
 
 
 def _indices_of_named(parents: list[Any], names: Names) -> list[int]:

@@ -129,8 +129,9 @@ def ordinal(values: object, *, over: float = 1.0, under: float = 1.0, power: flo
 
     Parameters
     ----------
-    values : list of numbers
-        Each class's value, which is also its name. Any order and spacing will do.
+    values : list of numbers, or int
+        Each class's value, which is also its name. Any order and spacing will do. A count K
+        stands for 0 to K - 1.
     over, under : float
         The cost of a unit of overestimate, and of underestimate.
     power : float

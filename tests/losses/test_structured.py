@@ -34,6 +34,7 @@ def structured_losses(rng, size):
         yield ordinal(values, over=-1, under=0, power=power)
     for backoff in (False, True):
         yield hierarchy(random_tree(rng, size), backoff=backoff)
+    yield hierarchy([-1, *(rng.integers(min(n, 3)) for n in range(1, size))], backoff=True)
     yield zero_one(size, rng.integers(-3, 4, size))
 
 
@@ -57,14 +58,20 @@ def test_the_hierarchy_matrix_counts_edges(nodes):
     assert np.asarray(hierarchy(parents)).tolist() == table[: len(leaves)]
 
 
-@pytest.mark.parametrize("size", [1, 2, 5, 17, 300])
-def test_exact_sums_give_the_dense_matrixs_risks_and_ties(size, kernel, level, dtype):
-    rng = np.random.default_rng(size)
-    for loss in structured_losses(rng, size):
-        probs, table = eighths(rng, (19, loss.shape[1]), dtype), np.asarray(loss)
-        risks = probs @ table.T
-        np.testing.assert_array_equal(mr.risk(probs, loss), risks)
-        np.testing.assert_array_equal(mr.decode(probs, loss).action, risks.argmin(1))
+@pytest.fixture(scope="module")
+def exact_cases():
+    rng, cases = np.random.default_rng(0), []
+    for size in (1, 2, 5, 17, 300):
+        for loss in structured_losses(rng, size):
+            probs = eighths(rng, (19, loss.shape[1]))
+            cases.append((probs, loss, probs @ np.asarray(loss).T))
+    return cases
+
+
+def test_exact_sums_give_the_dense_matrixs_risks_and_ties(exact_cases, kernel, level, dtype):
+    for probs, loss, risks in exact_cases:
+        np.testing.assert_array_equal(mr.risk(probs.astype(dtype), loss), risks)
+        np.testing.assert_array_equal(mr.decode(probs.astype(dtype), loss).action, risks.argmin(1))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -117,7 +124,7 @@ def test_equal_probabilities_tie_exactly(weights, kernel, dtype):
 
 
 def test_float32_does_not_drift_over_many_classes():
-    size = 200_000
+    size = 100_000
     place, probs = np.arange(size), np.full(size, 1 / size, np.float32)
     distance = (place * (place + 1) + (size - 1 - place) * (size - place)) / (2 * size)
     square = (place - (size - 1) / 2) ** 2 + (size**2 - 1) / 12

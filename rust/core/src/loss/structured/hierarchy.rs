@@ -8,11 +8,12 @@ use std::ops::Range;
 use super::Form;
 use super::sums::Separable;
 use crate::error::{Error, Result, filled, grown};
-use crate::simd::math::SUM_RUN;
 use crate::simd::{Float, Vector, vectorized};
 
 /// Beyond this many additions between a leaf and the root, float32 could drift too far.
-const MOST_ROUNDINGS: usize = 2 * SUM_RUN;
+const MOST_ROUNDINGS: usize = 512;
+/// Children are added up in short runs, since the roundings of all levels accumulate.
+const RUN: usize = 32;
 
 #[derive(Debug)]
 pub struct Hierarchy {
@@ -81,7 +82,7 @@ impl Hierarchy {
         let mut queue = if count > 1 { vec![(root, 0, 0)] } else { Vec::new() };
         while let Some(&(node, depth, above)) = queue.get(forks.len()) {
             let (first_fork, first_leaf, width) = (queue.len(), leaves.len(), children[node].len());
-            let below = above + width.min(SUM_RUN) + width / SUM_RUN + 2;
+            let below = above + width.min(RUN) + width / RUN + 2;
             (height, roundings) = (depth + 1, below.max(roundings));
             for &child in &children[node] {
                 if children[child].is_empty() {
@@ -122,13 +123,13 @@ impl Hierarchy {
         for (place, fork) in self.forks.iter().enumerate().rev() {
             let (forks, leaves) = (&sums[fork.forks.clone()], &self.leaves[fork.leaves.clone()]);
             let mass = Separable::empty()
-                .plus::<_, false>(leaves, |&leaf| weights[leaf])
-                .plus::<_, false>(
+                .plus::<_, false, RUN>(leaves, |&leaf| weights[leaf])
+                .plus::<_, false, RUN>(
                     forks,
                     #[inline(always)]
                     |sums| masses(sums).total(),
                 );
-            let distance = Separable::empty().plus::<_, false>(
+            let distance = Separable::empty().plus::<_, false, RUN>(
                 forks,
                 #[inline(always)]
                 |sums| distance_inside(sums),

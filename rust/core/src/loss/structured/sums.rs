@@ -1,7 +1,6 @@
 //! Sums that keep their digits.
 
 use crate::simd::Vector;
-use crate::simd::math::SUM_RUN;
 
 /// A sum from which any one term can be left out without cancellation, since the term of the
 /// largest magnitude is held apart. Equal terms leave equal sums.
@@ -18,9 +17,14 @@ impl<V: Vector> Separable<V> {
     }
 
     /// With a further term for each of `items`. Unless `SIGNED`, none may be negative.
+    /// They are added up in runs of `RUN`, to limit drift.
     #[inline(always)]
-    pub fn plus<T, const SIGNED: bool>(mut self, items: &[T], term: impl Fn(&T) -> V) -> Self {
-        for run in items.chunks(SUM_RUN) {
+    pub fn plus<T, const SIGNED: bool, const RUN: usize>(
+        mut self,
+        items: &[T],
+        term: impl Fn(&T) -> V,
+    ) -> Self {
+        for run in items.chunks(RUN) {
             let mut partial = V::zero();
             for item in run {
                 let (term, top) = (term(item), self.top);
@@ -49,7 +53,7 @@ impl<V: Vector> Separable<V> {
     }
 }
 
-/// A running sum that does not drift, provided that it settles every [`SUM_RUN`] terms.
+/// A running sum that does not drift, provided that it settles every few hundred terms.
 #[derive(Clone, Copy)]
 pub struct Running<V> {
     settled: V,

@@ -3,6 +3,7 @@
 use super::Form;
 use super::sums::Separable;
 use crate::error::{Error, Result};
+use crate::simd::math::SUM_RUN;
 use crate::simd::{Float, Vector, vectorized};
 
 #[derive(Debug)]
@@ -52,9 +53,9 @@ impl Form for ZeroOne {
                 *miss = weight * V::of(cost);
             }
             let misses = if self.signed {
-                Separable::empty().plus::<_, true>(risks, |&miss| miss)
+                Separable::empty().plus::<_, true, SUM_RUN>(risks, |&miss| miss)
             } else {
-                Separable::empty().plus::<_, false>(risks, |&miss| miss)
+                Separable::empty().plus::<_, false, SUM_RUN>(risks, |&miss| miss)
             };
             // Rounding must not let a class that is only nearly the likeliest tie with it.
             let least = misses.rest * inverse;
