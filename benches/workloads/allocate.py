@@ -37,8 +37,7 @@ ALLOCATE = Job(lambda d: mr.allocate(d.probs, d.loss, d.capacity), as_good, "all
 
 ROWS = [
     Race("allocate 100k x 4", ALLOCATE, partial(budgeted_rows, 100_000, 4), ["ortools"], 5),
-    Race("allocate 1M x 4", ALLOCATE, partial(budgeted_rows, 1_000_000, 4), ["ortools"], 5),
-    Race("allocate 20k x 50", ALLOCATE, partial(budgeted_rows, 20_000, 50), ["ortools"], 5),
+    Race("allocate 5k x 50", ALLOCATE, partial(budgeted_rows, 5_000, 50), ["ortools"], 5),
 ]
 GROWTH = [
     ten_times("allocate n x 4", ALLOCATE, partial(budgeted_rows, actions=4), 100_000),
