@@ -41,11 +41,11 @@ pub fn borrow<'a>(array: &'a Numpy<'_>) -> PyResult<Array<'a>> {
     }
     macro_rules! data {
         ($variant:ident) => {
-            // SAFETY: these are the aligned elements from the array's lowest to its highest, which
-            // lie in one buffer that `array` keeps alive. Any bits are valid for each type here.
             Data::$variant(if len == 0 {
                 &[]
             } else {
+                // SAFETY: these are the aligned elements from the array's lowest to its highest, in
+                // one buffer that `array` keeps alive. Any bits are valid for each type here.
                 unsafe { std::slice::from_raw_parts(first.cast(), len) }
             })
         };

@@ -11,17 +11,19 @@ pub enum Kernel {
     Across,
     /// One row or sequence at a time, its classes or states in the lanes.
     Along,
-    /// Float64 with no shortcuts: what the other two fall back to when a guard fires.
+    /// Like [`Self::Along`], but skipping the arithmetic that cannot change the answer.
+    Pruned,
+    /// Float64 with no shortcuts: what the others fall back to when a guard fires.
     Exact,
 }
 
 impl Kernel {
     /// Every kernel.
-    pub const ALL: [Self; 3] = [Self::Across, Self::Along, Self::Exact];
+    pub const ALL: [Self; 4] = [Self::Across, Self::Along, Self::Pruned, Self::Exact];
 
     /// The kernel's name in diagnostics.
     pub fn name(self) -> &'static str {
-        ["across", "along", "exact"][self as usize]
+        ["across", "along", "pruned", "exact"][self as usize]
     }
 }
 

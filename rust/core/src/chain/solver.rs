@@ -5,7 +5,7 @@ use super::sequences::Sequence;
 use super::source::Source;
 use super::sweep::TABLE_BYTES;
 use super::trellis::Trellis;
-use super::vector::{self, Engine, Forms};
+use super::vector::{self, Engine, Forms, Pruning};
 use crate::error::{Error, Result};
 use crate::parallel::Ticker;
 use crate::rows::FloatsMut;
@@ -65,7 +65,7 @@ impl Plan {
         let lanes = simd::lanes::<f32>(runtime.level) >> usize::from(is_double);
         let only_exact = trellis.varies || trellis.states.is_empty();
         let forced = if only_exact { Some(Kernel::Exact) } else { runtime.kernel };
-        Ok(Self { forms: Forms::of(&trellis, lanes)?, trellis, is_double, lanes, forced })
+        Ok(Self { forms: Forms::of(&trellis, lanes, forced)?, trellis, is_double, lanes, forced })
     }
 
     /// The work of one step of one sequence.
@@ -163,7 +163,16 @@ impl<'a> Solver<'a> {
         if open.is_empty() || kernel == Kernel::Exact {
             return Ok(());
         }
-        let along = kernel == Kernel::Along;
+        let along = kernel != Kernel::Across;
+        let prunes =
+            self.plan.forms.pruning != Pruning::Never && matches!(open[0].output, Output::Path(_));
+        let kernel = if !along {
+            kernel
+        } else if prunes {
+            Kernel::Pruned
+        } else {
+            Kernel::Along
+        };
         let engine =
             self.engines[2 * usize::from(double) + usize::from(along)].get_or_insert_with(|| {
                 vector::engine(

@@ -2,7 +2,8 @@
 
 use super::Feasible;
 use super::argmin::{least_of_group, push_lanes, store_indices, store_values};
-use super::evaluator::{Batch, Guard};
+use super::evaluator::Batch;
+use super::guard::Guard;
 use crate::error::{OnInfeasible, Result, grown};
 use crate::kind::{Kind, for_kind};
 use crate::loss::{Loss, Packed, TileLoss};

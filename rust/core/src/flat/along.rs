@@ -3,11 +3,14 @@
 
 use super::Feasible;
 use super::argmin::{Least, least_of_row};
-use super::evaluator::{Batch, Guard};
-use crate::error::{Result, grown};
+use super::evaluator::Batch;
+use super::guard::Guard;
+use super::pruned::Pruner;
+use crate::error::{OnInfeasible, Result, grown};
+use crate::kind::Kind;
 use crate::loss::{Loss, RowLoss};
 use crate::rows::RowIds;
-use crate::simd::{Float, Layout, Vector, flatten_mut, vectorized};
+use crate::simd::{Float, Layout, Vector, flatten_mut, prefetch, vectorized};
 
 pub struct SingleRows<'a, V: Vector> {
     loss: &'a Loss<'a>,
@@ -35,6 +38,9 @@ impl<'a, V: Vector> SingleRows<'a, V> {
         let weights = grown(&mut self.weights, V::zero(), Layout::<true>::cells::<V>(truths))?;
         let (row, padding) = flatten_mut(weights).split_at_mut(truths);
         batch.probs.read(&batch.ids.part(index..index + 1), row);
+        if let Some(rest) = batch.probs.in_place::<V::Float>(&batch.ids.part(index..index + 1)) {
+            prefetch(rest.as_ptr().addr() + size_of_val(row), size_of_val(row).min(4 << 10));
+        }
         padding.fill(V::Float::of(batch.kind.impossible()));
         Ok(weights)
     }
@@ -42,18 +48,50 @@ impl<'a, V: Vector> SingleRows<'a, V> {
     /// Computes the risks of the batch's row `index`, and tells whether they can be trusted.
     pub fn evaluate(&mut self, batch: &Batch, index: usize) -> Result<bool> {
         self.read(batch, index)?;
-        self.evaluate_read(batch, index)
+        self.normalise(batch.kind)
+            .map_or(Ok(false), |total| self.apply_loss(batch.loss_ids.at(index), total, None))
     }
 
-    fn evaluate_read(&mut self, batch: &Batch, index: usize) -> Result<bool> {
-        let (total, sound) = vectorized!(V, {
-            let weights = batch.kind.to_weights::<V, true>(&mut self.weights);
-            (weights.total.lanes()[0], Layout::<true>::all::<V>(weights.sound) != 0)
-        });
+    /// Turns the row read into weights. Gives their total, if it is sound.
+    fn normalise(&mut self, kind: Kind) -> Option<V::Float> {
+        let row = &mut self.weights[..];
+        vectorized!(V, move {
+            let weights = kind.to_weights::<V, true>(row);
+            (Layout::<true>::all::<V>(weights.sound) != 0).then_some(weights.total.lanes()[0])
+        })
+    }
+
+    fn apply_loss(&mut self, row: usize, total: V::Float, known: Option<V::Float>) -> Result<bool> {
         let risks = grown(&mut self.risks, total, self.loss.actions())?;
-        let posterior = (&self.weights[..], V::Float::of(1.0) / total);
-        self.bound = self.row_loss.risks(batch.loss_ids.at(index), posterior, risks)?;
-        Ok(sound && Guard::new(self.loss.truths()).cannot_overflow(self.bound))
+        self.bound =
+            self.row_loss.risks(row, (&self.weights, V::Float::of(1.0) / total), risks, known)?;
+        Ok(Guard::new(self.loss.truths()).cannot_overflow(self.bound))
+    }
+
+    /// The decision for the batch's row `index`, if pruning finds one that can be trusted.
+    pub fn decide_pruned(
+        &mut self,
+        pruner: &mut Pruner<V>,
+        batch: &Batch,
+        index: usize,
+        feasible: &Feasible,
+    ) -> Result<Option<(i64, V::Float)>> {
+        let row = batch.loss_ids.at(index);
+        self.read(batch, index)?;
+        let Some(total) = self.normalise(batch.kind).filter(|_| self.loss.scales_up(row)) else {
+            return Ok(None);
+        };
+        let allowed = read_allowed(feasible, row, &mut self.allowed)?;
+        let risks = grown(&mut self.risks, total, self.loss.actions())?;
+        let known = pruner.risks((&self.weights, total), allowed, risks)?;
+        if known.is_none() || !self.apply_loss(row, total, known)? {
+            return Ok(None);
+        }
+        // An infeasible row is left to the caller, who raises errors in the order of the rows.
+        let marking = Feasible { on_infeasible: OnInfeasible::Mark, ..*feasible };
+        Ok(self
+            .decide(&marking, row)?
+            .filter(|&(action, _)| action >= 0 || feasible.on_infeasible == OnInfeasible::Mark))
     }
 
     /// The risks last computed.
@@ -63,11 +101,7 @@ impl<'a, V: Vector> SingleRows<'a, V> {
 
     /// The least of them among the actions that `row` allows.
     pub fn least(&mut self, feasible: &Feasible, row: usize) -> Result<(i64, V::Float)> {
-        if let Some(allowed) = feasible.allowed {
-            let bytes = grown(&mut self.allowed, 0, self.risks.len())?;
-            allowed.read_bytes(&RowIds::Range(row..row + 1), bytes);
-        }
-        match least_of_row::<V>(&self.risks, feasible.allowed.map(|_| &self.allowed[..])) {
+        match least_of_row::<V>(&self.risks, read_allowed(feasible, row, &mut self.allowed)?) {
             Least::At(action) => Ok((action as i64, self.risks[action])),
             _ => Ok((feasible.none(row)?, V::Float::of(f64::INFINITY))),
         }
@@ -89,17 +123,29 @@ impl SingleRows<'_, f64> {
         let (id, row) = (batch.ids.at(index), batch.loss_ids.at(index));
         let checked = batch.kind.check_distribution(self.read(batch, index)?);
         checked.map_err(|fault| batch.probs.error(id, fault.column, fault.problem))?;
-        if self.evaluate_read(batch, index)? && self.bound <= F::LARGEST {
+        // The check above is the verdict, and a little more lenient.
+        let total = batch.kind.to_weights::<f64, true>(&mut self.weights).total;
+        if self.apply_loss(row, total, None)? && self.bound <= F::LARGEST {
             return Ok(());
         }
         self.loss.check_row::<F>(row)?;
         let fit = |risks: &[f64]| risks.iter().all(|risk| risk.abs() <= F::LARGEST);
         if !fit(&self.risks) {
             // A sum over weights may overflow where the same sum over probabilities does not.
-            let total: f64 = self.weights.iter().sum();
             self.weights.iter_mut().for_each(|weight| *weight /= total);
-            self.row_loss.risks(row, (&self.weights, 1.0), &mut self.risks)?;
+            self.row_loss.risks(row, (&self.weights, 1.0), &mut self.risks, None)?;
         }
         if fit(&self.risks) { Ok(()) } else { Err(self.loss.overflow::<F>(row)) }
     }
+}
+
+fn read_allowed<'b>(
+    feasible: &Feasible,
+    row: usize,
+    bytes: &'b mut Vec<u8>,
+) -> Result<Option<&'b [u8]>> {
+    let Some(allowed) = feasible.allowed else { return Ok(None) };
+    let bytes = grown(bytes, 0, allowed.width())?;
+    allowed.read_bytes(&RowIds::Range(row..row + 1), bytes);
+    Ok(Some(bytes))
 }

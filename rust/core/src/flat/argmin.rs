@@ -45,6 +45,7 @@ impl<F: Float> WithVector<F> for Call<'_> {
         let pays = width < SHORTEST_ROW_ALONG * V::LANES || is_column_major;
         let kernel = match runtime.kernel {
             Some(Kernel::Across) | None if width > 1 << 14 => Kernel::Along,
+            Some(Kernel::Pruned) => Kernel::Along,
             Some(forced) => forced,
             None if pays && indices.len() > 1 => Kernel::Across,
             None => Kernel::Along,

@@ -3,6 +3,7 @@
 use super::Feasible;
 use super::across::Tiles;
 use super::along::SingleRows;
+use super::pruned::{Prunable, Pruner};
 use crate::error::Result;
 use crate::kind::Kind;
 use crate::loss::{Loss, Packed, TileLoss};
@@ -50,6 +51,7 @@ pub struct Plan<'a, F> {
     kernel: Kernel,
     rows_per_tile: usize,
     packed: Option<Packed<F>>,
+    prunable: Option<Prunable<'a, F>>,
 }
 
 /// The size of a tile where rows are narrow: well within the first-level cache.
@@ -59,6 +61,10 @@ const WIDEST_GROUP: usize = 16 << 10;
 /// Beyond this many entries, a row's own table is long enough to read along.
 const LARGEST_TABLE_ACROSS: usize = 1 << 10;
 const FEWEST_ROWS_ACROSS: usize = 6;
+/// Enough to fill tiles with the rows that pruning gives up on, and to hide the cost of trying.
+const FEWEST_PRUNED_PER_TASK: usize = 384;
+/// Once pruning has given up on this many more rows than it finished, a task stops trying.
+const PATIENCE: usize = 4;
 const WORK_PER_TASK: usize = 1 << 20;
 
 impl<'a, F: Float> Plan<'a, F> {
@@ -76,12 +82,30 @@ impl<'a, F: Float> Plan<'a, F> {
             _ => Kernel::Along,
         };
         if kernel != Kernel::Across {
-            return Ok(Self { loss, rows, kernel, rows_per_tile: 1, packed: None });
+            return Ok(Self { loss, rows, kernel, rows_per_tile: 1, packed: None, prunable: None });
         }
         let lanes = simd::lanes::<F>(runtime.level);
         let groups = (TILE_BYTES / (width * lanes * size_of::<F>())).max(1);
         let rows_per_tile = groups.next_multiple_of(TileLoss::<F>::GROUPS) * lanes;
-        Ok(Self { loss, rows, kernel, rows_per_tile, packed: Some(Packed::new(loss, lanes)?) })
+        Ok(Self {
+            loss,
+            rows,
+            kernel,
+            rows_per_tile,
+            packed: Some(Packed::new(loss, lanes)?),
+            prunable: None,
+        })
+    }
+
+    /// The same, for a call that needs only each row's least risk.
+    pub fn with_pruning(self, runtime: &Runtime) -> Self {
+        let forced = runtime.kernel == Some(Kernel::Pruned);
+        let table = self.loss.leading_table().filter(|_| forced || runtime.kernel.is_none());
+        let lanes = simd::lanes::<F>(runtime.level);
+        Self {
+            prunable: table.and_then(|table| Prunable::new(table, self.rows, lanes, forced)),
+            ..self
+        }
     }
 
     /// The work of the whole call.
@@ -91,7 +115,8 @@ impl<'a, F: Float> Plan<'a, F> {
 
     /// How many rows a thread takes at a time.
     pub fn rows_per_task(&self) -> usize {
-        (WORK_PER_TASK / self.loss.work()).max(1).next_multiple_of(self.rows_per_tile)
+        let least = if self.prunable.is_some() { FEWEST_PRUNED_PER_TASK } else { 1 };
+        (WORK_PER_TASK / self.loss.work()).max(least).next_multiple_of(self.rows_per_tile)
     }
 
     /// An evaluator for one thread.
@@ -106,6 +131,7 @@ impl<'a, F: Float> Plan<'a, F> {
                     runtime,
                     across: plan.packed.as_ref().map(|packed| Tiles::new(plan.loss, packed)),
                     along: SingleRows::new(plan.loss),
+                    pruner: plan.prunable.as_ref().map(Pruner::new),
                     exact: SingleRows::new(plan.loss),
                     doubtful: Vec::new(),
                 })
@@ -120,12 +146,42 @@ struct Kernels<'a, V: Vector> {
     runtime: Runtime<'a>,
     across: Option<Tiles<'a, V>>,
     along: SingleRows<'a, V>,
+    pruner: Option<Pruner<'a, V>>,
     exact: SingleRows<'a, f64>,
     /// The rows of the current tile that the exact kernel must redo, in order.
     doubtful: Vec<usize>,
 }
 
 impl<V: Vector> Kernels<'_, V> {
+    fn decide_densely(
+        &mut self,
+        batch: &Batch,
+        feasible: &Feasible,
+        (actions, risks): (&mut [i64], &mut [V::Float]),
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        self.each_tile(batch, ticker, |this, batch, first| {
+            let rows = first..first + batch.ids.count();
+            let (actions, risks) = (&mut actions[rows.clone()], &mut risks[rows]);
+            if let Some(tiles) = &mut this.across {
+                tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful)?;
+            } else if this.plan.kernel == Kernel::Along
+                && this.along.evaluate(batch, 0)?
+                && let Some(decision) = this.along.decide(feasible, batch.loss_ids.at(0))?
+            {
+                (actions[0], risks[0]) = decision;
+            } else {
+                this.doubtful.push(0);
+            }
+            for &row in &this.doubtful {
+                this.exact.evaluate_checked::<V::Float>(batch, row)?;
+                let (action, risk) = this.exact.least(feasible, batch.loss_ids.at(row))?;
+                (actions[row], risks[row]) = (action, V::Float::rounded(risk));
+            }
+            Ok(())
+        })
+    }
+
     /// Calls `tile` with each tile of `batch` and the place of its first row.
     fn each_tile(
         &mut self,
@@ -175,58 +231,34 @@ impl<V: Vector> Evaluator<V::Float> for Kernels<'_, V> {
         (actions, risks): (&mut [i64], &mut [V::Float]),
         ticker: &mut Ticker,
     ) -> Result<()> {
-        self.each_tile(batch, ticker, |this, batch, first| {
-            let rows = first..first + batch.ids.count();
-            let (actions, risks) = (&mut actions[rows.clone()], &mut risks[rows]);
-            if let Some(tiles) = &mut this.across {
-                tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful)?;
-            } else if this.plan.kernel == Kernel::Along
-                && this.along.evaluate(batch, 0)?
-                && let Some(decision) = this.along.decide(feasible, batch.loss_ids.at(0))?
-            {
-                (actions[0], risks[0]) = decision;
-            } else {
-                this.doubtful.push(0);
+        let Some(pruner) = &mut self.pruner else {
+            return self.decide_densely(batch, feasible, (actions, risks), ticker);
+        };
+        let (count, mut rest, mut finished) = (batch.ids.count(), Vec::new(), 0);
+        let patience = if self.runtime.kernel.is_some() { count } else { PATIENCE };
+        while finished + rest.len() < count && rest.len() < finished + patience {
+            let index = finished + rest.len();
+            match self.along.decide_pruned(pruner, batch, index, feasible)? {
+                Some(decision) => {
+                    ((actions[index], risks[index]), finished) = (decision, finished + 1)
+                }
+                None => rest.push(index),
             }
-            for &row in &this.doubtful {
-                this.exact.evaluate_checked::<V::Float>(batch, row)?;
-                let (action, risk) = this.exact.least(feasible, batch.loss_ids.at(row))?;
-                (actions[row], risks[row]) = (action, V::Float::rounded(risk));
-            }
-            Ok(())
-        })
-    }
-}
-
-/// The guards of the vector kernels, for a row whose loss entries are at most `bound` in size.
-pub(super) struct Guard<V> {
-    largest_bound: V,
-    noise_per_unit: V,
-}
-
-impl<V: Vector> Guard<V> {
-    #[inline(always)]
-    pub fn new(truths: usize) -> Self {
-        // Weights are below 2, and each term may lose a little more than the smallest normal float.
-        Self {
-            largest_bound: V::of(V::Float::LARGEST / 4.0 / truths as f64),
-            noise_per_unit: V::of(if V::Float::DOUBLE {
-                0.0
-            } else {
-                1e6 * V::Float::TINY * truths as f64
-            }),
+            ticker.tick(self.plan.loss.work() / 8)?;
         }
-    }
-
-    /// Where no risk can have overflowed.
-    #[inline(always)]
-    pub fn cannot_overflow(&self, bound: V) -> V::Mask {
-        bound.less(self.largest_bound)
-    }
-
-    /// Below this size, float32 underflow may have changed the order of two risks.
-    #[inline(always)]
-    pub fn noise(&self, bound: V) -> V {
-        bound.mul_add(self.noise_per_unit, self.noise_per_unit)
+        if finished == 0 {
+            return self.decide_densely(batch, feasible, (actions, risks), ticker);
+        }
+        self.runtime.count(Kernel::Pruned, finished);
+        rest.extend(finished + rest.len()..count);
+        let [ids, loss_ids] = [&batch.ids, &batch.loss_ids]
+            .map(|ids| rest.iter().map(|&index| ids.at(index)).collect::<Vec<_>>());
+        let left = Batch { ids: RowIds::List(&ids), loss_ids: RowIds::List(&loss_ids), ..*batch };
+        let (mut chosen, mut least) = (vec![0; rest.len()], vec![V::Float::zero(); rest.len()]);
+        self.decide_densely(&left, feasible, (&mut chosen, &mut least), ticker)?;
+        for (&index, decision) in rest.iter().zip(chosen.into_iter().zip(least)) {
+            (actions[index], risks[index]) = decision;
+        }
+        Ok(())
     }
 }

@@ -4,6 +4,8 @@ mod across;
 mod along;
 mod argmin;
 mod evaluator;
+mod guard;
+mod pruned;
 #[cfg(test)]
 mod tests;
 
@@ -103,7 +105,7 @@ pub fn decode<F: Float>(
 ) -> Result<()> {
     posterior.rows.check_width(loss.truths())?;
     feasible.check_width(loss.actions())?;
-    let plan = Plan::new(loss, posterior.count(), runtime)?;
+    let plan = Plan::new(loss, posterior.count(), runtime)?.with_pruning(runtime);
     let rows = plan.rows_per_task();
     let tasks = actions.chunks_mut(rows).zip(risks.chunks_mut(rows)).enumerate();
     let tasks = tasks.map(|(task, out)| (task * rows, (task * rows, out)));

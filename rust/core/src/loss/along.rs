@@ -18,19 +18,23 @@ impl<'a, V: Vector> RowLoss<'a, V> {
 
     /// Fills `risks` for `row`, whose probabilities are `weights` times `inverse`. Returns at
     /// least the magnitude of every loss entry; that is not finite if one of them is not.
+    ///
+    /// With `known`, the first block's risks are there already, unscaled, and that is its bound.
     pub fn risks(
         &mut self,
         row: usize,
         (weights, inverse): (&[V], V::Float),
         mut risks: &mut [V::Float],
+        mut known: Option<V::Float>,
     ) -> Result<V::Float> {
         let truths = self.loss.truths;
         let mut bound = V::Float::zero();
         for block in &self.loss.blocks {
             let own;
             (own, risks) = risks.split_at_mut(block.shape()[0]);
-            let own_bound = match &block.base {
-                Base::Dense(table) => {
+            let own_bound = match (&block.base, known.take()) {
+                (_, Some(bound)) => bound,
+                (Base::Dense(table), None) => {
                     let scratch = grown(&mut self.line, V::Float::zero(), truths)?;
                     vectorized!(V, {
                         let mut magnitude = V::Float::zero();
@@ -42,11 +46,15 @@ impl<'a, V: Vector> RowLoss<'a, V> {
                         magnitude
                     })
                 }
-                Base::Structured(structured) => {
+                (Base::Structured(structured), None) => {
                     structured.risks(&flatten(weights)[..truths], inverse, own, &mut self.line)?;
                     V::Float::rounded(structured.bound())
                 }
             };
+            if block.scale.is_none() && block.offset.is_none() {
+                bound = bound + own_bound;
+                continue;
+            }
             let (scale, offset) = block.scale_and_offset(row);
             let (scale, offset) = (V::Float::rounded(scale), V::Float::rounded(offset));
             own.iter_mut().for_each(|risk| *risk = *risk * scale + offset);
@@ -66,7 +74,7 @@ pub(super) fn scaled_bound<V: Vector>(bound: V, scale: V, offset: V) -> V {
 
 /// The dot product, and the sum of the magnitudes of `costs`.
 #[inline(always)]
-fn dot<V: Vector>(costs: &[V::Float], weights: &[V]) -> (V::Float, V::Float) {
+pub fn dot<V: Vector>(costs: &[V::Float], weights: &[V]) -> (V::Float, V::Float) {
     // Independent sums, to keep the multipliers busy.
     const WAYS: usize = 4;
     let zero = V::zero();

@@ -5,7 +5,7 @@ mod along;
 mod structured;
 
 pub(crate) use across::{Packed, TileLoss};
-pub(crate) use along::RowLoss;
+pub(crate) use along::{RowLoss, dot};
 pub use structured::Structured;
 
 use crate::error::{Error, Result};
@@ -96,6 +96,21 @@ impl<'a> Loss<'a> {
         };
         let overhead = self.actions.saturating_add(self.truths).saturating_mul(3);
         self.blocks.iter().map(block_work).fold(overhead, usize::saturating_add)
+    }
+
+    /// The first block's table, if it is dense, shared and not offset.
+    pub(crate) fn leading_table(&self) -> Option<&Rows<'a>> {
+        match &self.blocks[0] {
+            Block { base: Base::Dense(table), offset: None, .. } if table.is_shared() => {
+                Some(table)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether `row` keeps the order of the first block's risks.
+    pub(crate) fn scales_up(&self, row: usize) -> bool {
+        self.blocks[0].scale_and_offset(row).0 as f32 >= f32::MIN_POSITIVE
     }
 
     /// The entries of the largest table that differs by row.

@@ -177,6 +177,26 @@ pub unsafe trait Vector:
         flatten_mut(std::slice::from_mut(self))
     }
 
+    /// Calls `visit` with the index of each lane of `cells` for which `test` holds, in order.
+    #[inline(always)]
+    fn each_lane_where(
+        cells: &[Self],
+        test: impl Fn(Self) -> Self::Mask,
+        mut visit: impl FnMut(usize),
+    ) {
+        // A word of lanes at a time, since each loop's end is a mispredicted branch.
+        for (word, cells) in cells.chunks(64 / Self::LANES).enumerate() {
+            let mut lanes = 0;
+            for (index, &cell) in cells.iter().enumerate() {
+                lanes |= Self::bitmask(test(cell)) << (index * Self::LANES);
+            }
+            while lanes != 0 {
+                visit(64 * word + lanes.trailing_zeros() as usize);
+                lanes &= lanes - 1;
+            }
+        }
+    }
+
     /// The mask of the first `count` lanes.
     #[inline(always)]
     fn first_lanes(count: usize) -> Self::Mask {

@@ -6,9 +6,10 @@
 
 use std::ops::Range;
 
-use super::edges::{Direction, Forms, Product};
+use super::edges::{Direction, Forms, Product, Pruning};
 use super::feed::{Block, Feed, Lengths, Totals};
 use super::graph::Graph;
+use super::pruned::Pruner;
 use super::trace::Trace;
 use crate::chain::sweep::{Extent, Sweep, sweep};
 use crate::chain::trellis::Trellis;
@@ -27,6 +28,7 @@ fn deepest_trusted<F: Float>() -> f64 {
 pub struct BestPath<'a, V: Vector, const ALONG: bool> {
     graph: Graph<'a, V, ALONG>,
     product: Product<V, MaxPlus, ALONG>,
+    pruner: Option<Pruner<V>>,
     trace: Trace<'a, V, ALONG>,
     work: usize,
 }
@@ -34,7 +36,10 @@ pub struct BestPath<'a, V: Vector, const ALONG: bool> {
 impl<'a, V: Vector, const ALONG: bool> BestPath<'a, V, ALONG> {
     pub fn new(trellis: &'a Trellis, forms: &Forms) -> Result<Self> {
         let graph = Graph::new::<MaxPlus>(trellis)?;
+        let pruner = (ALONG && forms.pruning != Pruning::Never)
+            .then(|| Pruner::new(trellis, graph.shifts.edges, forms.pruning == Pruning::Always));
         Ok(Self {
+            pruner: pruner.transpose()?,
             product: Product::new(trellis, forms, Direction::Backward, graph.shifts.edges)?,
             trace: Trace::new(trellis, forms, graph.shifts)?,
             work: 4 * if ALONG { forms.along_cost } else { forms.across_cost },
@@ -100,7 +105,7 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
         let first = steps.start;
         let mut tally =
             to_shifted_scores(kind, (&mut *rows, allowed, cells), (first, lengths), self.tally);
-        let BestPath { graph, product, work, .. } = &mut *self.kernel;
+        let BestPath { graph, product, pruner, work, .. } = &mut *self.kernel;
         let (values, carried_shift) = carry.split_at_mut(graph.context_cells);
         let (mut shift, mut graph) = (carried_shift[0], graph.view());
         (self.tally, carried_shift[0]) = vectorized!(V, move {
@@ -119,7 +124,10 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
                 }
                 let (mut best, mut deepest) = (impossible, zero);
                 if step > 0 {
-                    product.apply(states, values);
+                    match pruner {
+                        Some(pruner) if ALONG => pruner.apply(product, states, values),
+                        _ => product.apply(states, values),
+                    }
                     for &value in &*values {
                         best = best.max(value);
                         deepest = deepest.min(V::select(impossible.less(value), value, zero));

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use crate::chain::trellis::Trellis;
 use crate::error::{Result, filled};
+use crate::runtime::Kernel;
 use crate::simd::product::{Panels, Semiring, panel_product, with_width};
 use crate::simd::{Float, Layout, Vector, flatten, flatten_mut, vectorized};
 
@@ -14,6 +15,17 @@ enum Form {
     Listed,
 }
 
+/// Whether the best path skips states, in the layout along.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pruning {
+    Never,
+    WhereItPays,
+    Always,
+}
+
+/// The cycles of a dense step from which finding the states to skip is worth its own.
+const LEAST_COST_TO_PRUNE: usize = 800;
+
 /// The best form of a trellis's edges for each layout, and the cycles that a step then takes.
 pub struct Forms {
     across: Form,
@@ -22,12 +34,13 @@ pub struct Forms {
     pub across_cost: usize,
     /// For one sequence.
     pub along_cost: usize,
+    pub pruning: Pruning,
     /// The values of state minus context that some edge has, if banding may pay.
     diagonals: Vec<isize>,
 }
 
 impl Forms {
-    pub fn of(trellis: &Trellis, lanes: usize) -> Result<Self> {
+    pub fn of(trellis: &Trellis, lanes: usize, forced: Option<Kernel>) -> Result<Self> {
         let (states, contexts, edges) =
             (trellis.states.len(), trellis.contexts, trellis.edge_count());
         let mut diagonals = Vec::new();
@@ -50,6 +63,14 @@ impl Forms {
         let (along_cost, along) = (states.saturating_mul(cells), Form::Dense)
             .min((banded, Form::Banded))
             .min((2 * edges + 3 * contexts, Form::Listed));
+        let pruning = match forced {
+            Some(Kernel::Pruned) => Pruning::Always,
+            None if along == Form::Dense && along_cost >= LEAST_COST_TO_PRUNE => {
+                Pruning::WhereItPays
+            }
+            _ => Pruning::Never,
+        };
+        let along = if pruning == Pruning::Always { Form::Dense } else { along };
         let per_state = 3 * (states + contexts + trellis.labels);
         let gathers = if states == trellis.labels && states == contexts { 0 } else { 3 * states };
         Ok(Self {
@@ -57,6 +78,7 @@ impl Forms {
             along,
             across_cost: across_cost + 2 * per_state + 6 * lanes,
             along_cost: along_cost + per_state / lanes + gathers + 100,
+            pruning,
             diagonals,
         })
     }
@@ -160,6 +182,19 @@ impl<V: Vector, S: Semiring, const ALONG: bool> Product<V, S, ALONG> {
         Ok(Self { inputs, matrix, semiring: PhantomData })
     }
 
+    /// Adds to `output` what the `chosen` inputs alone give. The form must be dense and along.
+    #[inline(always)]
+    pub fn accumulate(&self, chosen: &[u32], input: &[V::Float], output: &mut [V]) {
+        let Matrix::Vectors(panels) = &self.matrix else {
+            unreachable!("only that form is pruned")
+        };
+        for (outputs, weights) in panels.iter().filter(|_| ALONG && !chosen.is_empty()) {
+            with_width!(outputs.len(), [1 2 3 4 5 6 7 8], WIDTH => {
+                chosen_panel::<V, S, WIDTH>(weights, chosen, input, &mut output[outputs]);
+            });
+        }
+    }
+
     /// Maps the row `input` to the row `output`. Padding in `output` becomes the semiring's zero.
     #[inline(always)]
     pub fn apply(&mut self, input: &[V], output: &mut [V]) {
@@ -233,6 +268,23 @@ fn vector_panel<V: Vector, S: Semiring, const WIDTH: usize>(
             }
             *output = total;
         }
+    })
+}
+
+fn chosen_panel<V: Vector, S: Semiring, const WIDTH: usize>(
+    weights: &[V],
+    chosen: &[u32],
+    input: &[V::Float],
+    output: &mut [V],
+) {
+    vectorized!(V, move {
+        let (weights, mut totals) = (weights.as_chunks::<WIDTH>().0, output.as_chunks::<WIDTH>().0[0]);
+        for &index in chosen {
+            for (total, &weight) in totals.iter_mut().zip(&weights[index as usize]) {
+                *total = S::accumulate(*total, weight, V::splat(input[index as usize]));
+            }
+        }
+        output[..WIDTH].copy_from_slice(&totals);
     })
 }
 

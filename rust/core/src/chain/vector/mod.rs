@@ -9,10 +9,11 @@ mod edges;
 mod feed;
 mod graph;
 mod marginals;
+mod pruned;
 mod trace;
 mod underflow;
 
-pub use edges::Forms;
+pub use edges::{Forms, Pruning};
 
 use super::solver::{Member, Output};
 use super::source::Source;
