@@ -1,4 +1,4 @@
-# Needs Python 3.10+, Rust and make. Everything else is installed under .venv and .venv-bench.
+# Needs Python 3.10+, Rust and make. Everything else is installed under .venv and .venv-*.
 PYTHON ?= python3
 BIN := .venv/bin
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
@@ -6,7 +6,7 @@ EXTENSION := python/minrisk/_core.abi3.so
 # PyTorch is several gigabytes on Linux, so it is a peer only with TORCH=1.
 PEERS := .venv-bench/has-bench $(if $(TORCH),.venv-bench/has-bench-torch)
 
-.PHONY: demo test lint bench wheel
+.PHONY: demo test test-integrations lint bench wheel
 .NOTPARALLEL:
 
 demo: $(EXTENSION) .venv/has-demo
@@ -15,6 +15,9 @@ demo: $(EXTENSION) .venv/has-demo
 test: $(EXTENSION) .venv/has-test
 	cargo test -p minrisk-core
 	$(BIN)/python -m pytest $(ARGS)
+
+test-integrations: $(EXTENSION) .venv-integrations/has-integrations
+	PYTHONPATH="$(CURDIR)/python" .venv-integrations/bin/python -m pytest tests/integrations $(ARGS)
 
 lint: .venv/has-build .venv/has-lint
 	$(BIN)/ruff check
@@ -35,7 +38,7 @@ $(EXTENSION): $(RUST_SOURCES) .venv/has-pip | .venv/has-build
 	touch $@
 
 # pip reads dependency groups from version 25.1.
-.venv/has-pip .venv-bench/has-pip:
+.venv/has-pip .venv-bench/has-pip .venv-integrations/has-pip:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet 'pip>=25.1'
 	touch $@
@@ -45,5 +48,9 @@ $(EXTENSION): $(RUST_SOURCES) .venv/has-pip | .venv/has-build
 	touch $@
 
 .venv-bench/has-%: pyproject.toml .venv-bench/has-pip
+	$(@D)/bin/python -m pip install --quiet --group $*
+	touch $@
+
+.venv-integrations/has-%: pyproject.toml .venv-integrations/has-pip
 	$(@D)/bin/python -m pip install --quiet --group $*
 	touch $@

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._arrays import Array, as_floats, require
 from .._errors import InputError
+from .._extras import needs_extra
 
 Function = Callable[[Any, Any], Any]
 Loss = str | Function
@@ -74,14 +75,8 @@ def progress_bar(progress: object, total: int) -> Iterator[Callable[[int], objec
     if not progress:
         yield lambda finished: None
         return
-    try:
+    with needs_extra("progress=True", "progress", "tqdm"):
         from tqdm.auto import tqdm
-    except ImportError as error:
-        raise ImportError(
-            "progress=True needs tqdm, which minrisk's 'progress' extra installs; "
-            "run: pip install tqdm",
-            name="tqdm",
-        ) from error
     with tqdm(total=total, unit="group") as bar:
         yield bar.update
 
