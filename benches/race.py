@@ -32,6 +32,25 @@ class Job:
     """The name of the function that does this job in each peer's module."""
 
 
+class Contest:
+    """minrisk's call on one input, which a peer may join by giving the same answer."""
+
+    def __init__(self, name: str, job: Job, data: Data) -> None:
+        self.name, self.job, self.ours = name, job, partial(job.ours, data)
+        before = mr.build_info()["kernels"]
+        self.answer = self.ours()
+        used = [k for k, n in mr.build_info()["kernels"].items() if n != before[k]]
+        self.kernels = ", ".join(used) or "no kernel"
+
+    def enter(self, peer: str, data: Data) -> Callable[[], Any]:
+        prepared = peers.prepare(peer, self.job.function, data)
+        try:
+            self.job.check(data, self.answer, prepared.convert(prepared.run()))
+        except AssertionError as error:
+            raise AssertionError(f"{self.name}: minrisk and {peer} disagree") from error
+        return prepared.run
+
+
 @dataclass(frozen=True)
 class Race:
     name: str
@@ -46,24 +65,17 @@ class Race:
     def run(self, with_peers: bool) -> Outcome:
         data = self.data()
         notes = [data.note] if hasattr(data, "note") else []
-        calls = {"minrisk": partial(self.job.ours, data)}
-        before = mr.build_info()["kernels"]
-        answer = calls["minrisk"]()
-        kernels = [k for k, n in mr.build_info()["kernels"].items() if n != before[k]]
+        contest = Contest(self.name, self.job, data)
+        calls = {"minrisk": contest.ours}
         for peer in (*self.peers, *self.shown) if with_peers else ():
             if not peers.is_installed(peer):
                 notes.append(f"{peer} skipped: not installed")
                 continue
-            prepared = peers.prepare(peer, self.job.function, data)
-            try:
-                self.job.check(data, answer, prepared.convert(prepared.run()))
-            except AssertionError as error:
-                raise AssertionError(f"{self.name}: minrisk and {peer} disagree") from error
-            calls[peer] = prepared.run
+            calls[peer] = contest.enter(peer, data)
 
         times = best_times(calls)
         ours = times.pop("minrisk")
-        parts = [f"minrisk {duration(ours)} ({', '.join(kernels) or 'no kernel'})"]
+        parts = [f"minrisk {duration(ours)} ({contest.kernels})"]
         parts += [f"{peer} {duration(t)} ({t / ours:.1f}x)" for peer, t in times.items()]
         outcome = Outcome("; ".join(parts + notes), f"{self.target:.3g}x")
         ratios = [times[peer] / ours for peer in self.peers if peer in times]

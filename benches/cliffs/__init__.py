@@ -1,0 +1,1 @@
+"""Looks for slow spots between the sizes of the benchmark. See docs/benchmarks.md."""

@@ -1,0 +1,46 @@
+"""python -m benches.cliffs [substring ...]"""
+
+from __future__ import annotations
+
+import argparse
+
+from .. import machine
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benches.cliffs", description="Find slow spots.")
+    parser.add_argument("only", nargs="*", metavar="substring", help="of a sweep's name in --list")
+    parser.add_argument("--list", action="store_true", help="name the sweeps, and run none")
+    parser.add_argument("--chart", action="store_true", help="draw docs/cliffs.png")
+    options = parser.parse_args()
+
+    # Libraries read their limits when first imported.
+    machine.limit_libraries()
+    from .search import measure, report
+    from .sweeps import SWEEPS
+
+    wanted = [text.casefold() for text in options.only] or [""]
+    sweeps = [sweep for sweep in SWEEPS if any(text in sweep.name.casefold() for text in wanted)]
+    if not sweeps:
+        parser.error("no sweep has such a name; see --list")
+    if options.list:
+        print("\n".join(sweep.name for sweep in sweeps))
+        return
+
+    curves, cliffs = [], 0
+    for sweep in sweeps:
+        points = measure(sweep)
+        curves.append((sweep, points))
+        if lines := report(sweep, points):
+            print(sweep.name, *lines, sep="\n  ", flush=True)
+        cliffs += len(lines)
+    total = sum(len(points) for _, points in curves)
+    print(f"{cliffs} cliffs in {total} inputs, at {machine.vector_level()}")
+    if options.chart:
+        from ..charts import draw_sweeps
+
+        draw_sweeps(curves, machine.vector_level())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""Times a sweep quickly, and its suspects again with more care."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from ..race import Contest
+from ..report import duration
+from ..timing import Effort, best_times
+from .sweeps import Sweep, for_peers, main_field
+
+GLANCE = Effort(sample_seconds=0.0002, seconds=0.001, samples=2)
+SECOND_LOOK = Effort(sample_seconds=0.001, seconds=0.01, samples=5)
+SHORTEST_SECONDS = 20e-6
+STEEPEST = 2
+
+
+@dataclass
+class Point:
+    shape: tuple[int, ...]
+    elements: int
+    kernels: str
+    times: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def nanoseconds(self) -> float:
+        """minrisk's time per element of the input."""
+        return 1e9 * self.times["minrisk"] / self.elements
+
+    def record(self, name: str, seconds: float) -> None:
+        self.times[name] = min(seconds, self.times.get(name, seconds))
+
+
+def measure(sweep: Sweep) -> dict[int, Point]:
+    points: dict[int, Point] = {}
+    for size in sweep.sizes:
+        _time(sweep, points, [size], GLANCE)
+    # Noise comes in spells, so a suspect must stand in two more rounds.
+    for _ in range(2):
+        for size in sweep.sizes:
+            if _faults(sweep, points, size):
+                _time(sweep, points, [size, *_far_faster(sweep, points, size)], SECOND_LOOK)
+    return points
+
+
+def report(sweep: Sweep, points: dict[int, Point]) -> list[str]:
+    return [
+        f"{size} ({' x '.join(map(str, point.shape))}): {duration(point.times['minrisk'])}, "
+        f"{point.nanoseconds:.3g} ns an element ({point.kernels}); {'; '.join(faults)}"
+        for size, point in points.items()
+        if (faults := _faults(sweep, points, size))
+    ]
+
+
+def _time(sweep: Sweep, points: dict[int, Point], sizes: list[int], effort: Effort) -> None:
+    """Times the sizes in turns, and the peers at the first."""
+    calls: dict[tuple[int, str], Callable[[], object]] = {}
+    size, *others = sizes
+    data = sweep.data(size)
+    contest = Contest(f"{sweep.name} at {size}", sweep.job, data)
+    array = getattr(data, main_field(data))
+    points.setdefault(size, Point(array.shape, array.size, contest.kernels))
+    calls[size, "minrisk"] = contest.ours
+    for peer in sweep.peers:
+        calls[size, peer] = contest.enter(peer, for_peers(data))
+    for other in others:
+        calls[other, "minrisk"] = partial(sweep.job.ours, sweep.data(other))
+    for (timed, name), seconds in best_times(calls, effort=effort).items():
+        points[timed].record(name, seconds)
+
+
+def _far_faster(sweep: Sweep, points: dict[int, Point], size: int) -> list[int]:
+    limit = points[size].nanoseconds / STEEPEST
+    return [other for other in sweep.neighbours(size) if points[other].nanoseconds <= limit]
+
+
+def _faults(sweep: Sweep, points: dict[int, Point], size: int) -> list[str]:
+    point = points[size]
+    ours = point.times["minrisk"]
+    if ours < SHORTEST_SECONDS:
+        return []
+    return [
+        f"{peer} {duration(point.times[peer])} ({point.times[peer] / ours:.2f}x)"
+        for peer in sweep.peers
+        if point.times[peer] < sweep.target * ours
+    ] + [
+        f"{point.nanoseconds / points[other].nanoseconds:.1f} times as slow as at {other} "
+        f"({points[other].kernels})"
+        for other in _far_faster(sweep, points, size)
+    ]
