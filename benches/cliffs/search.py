@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 
 from ..race import Contest
 from ..report import duration
@@ -46,12 +47,21 @@ def measure(sweep: Sweep) -> dict[int, Point]:
 
 
 def report(sweep: Sweep, points: dict[int, Point]) -> list[str]:
-    return [
-        f"{size} ({' x '.join(map(str, point.shape))}): {duration(point.times['minrisk'])}, "
-        f"{point.nanoseconds:.3g} ns an element ({point.kernels}); {'; '.join(faults)}"
-        for size, point in points.items()
-        if (faults := _faults(sweep, points, size))
-    ]
+    """A line for each run of faulty sizes, with the figures of its worst."""
+    lines = []
+    for is_faulty, group in groupby(points, lambda size: bool(_faults(sweep, points, size))):
+        if is_faulty:
+            run = list(group)
+            worst = min(run, key=lambda size: min(_faults(sweep, points, size)))
+            point = points[worst]
+            span = f"{run[0]} to {run[-1]}, worst at " if len(run) > 1 else ""
+            faults = "; ".join(text for _, text in _faults(sweep, points, worst))
+            lines.append(
+                f"{span}{worst} ({' x '.join(map(str, point.shape))}): "
+                f"{duration(point.times['minrisk'])}, {point.nanoseconds:.3g} ns an element "
+                f"({point.kernels}); {faults}"
+            )
+    return lines
 
 
 def _time(sweep: Sweep, points: dict[int, Point], sizes: list[int], effort: Effort) -> None:
@@ -76,17 +86,18 @@ def _far_faster(sweep: Sweep, points: dict[int, Point], size: int) -> list[int]:
     return [other for other in sweep.neighbours(size) if points[other].nanoseconds <= limit]
 
 
-def _faults(sweep: Sweep, points: dict[int, Point], size: int) -> list[str]:
-    point = points[size]
+def _faults(sweep: Sweep, points: dict[int, Point], size: int) -> list[tuple[float, str]]:
+    """Each is the share that we reach of the speed asked for, and a description."""
+    point, faults = points[size], []
     ours = point.times["minrisk"]
     if ours < SHORTEST_SECONDS:
         return []
-    return [
-        f"{peer} {duration(point.times[peer])} ({point.times[peer] / ours:.2f}x)"
-        for peer in sweep.peers
-        if point.times[peer] < sweep.target * ours
-    ] + [
-        f"{point.nanoseconds / points[other].nanoseconds:.1f} times as slow as at {other} "
-        f"({points[other].kernels})"
-        for other in _far_faster(sweep, points, size)
-    ]
+    for peer in sweep.peers:
+        if (ratio := point.times[peer] / ours) < sweep.target:
+            text = f"{peer} {duration(point.times[peer])} ({ratio:.2f}x)"
+            faults.append((ratio / sweep.target, text))
+    for other in _far_faster(sweep, points, size):
+        ratio = point.nanoseconds / points[other].nanoseconds
+        text = f"{ratio:.1f} times as slow as at {other} ({points[other].kernels})"
+        faults.append((STEEPEST / ratio, text))
+    return faults
