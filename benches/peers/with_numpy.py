@@ -59,3 +59,58 @@ def forward_backward(data: Data) -> NDArray:
         beta = transitions @ beta
         result[step - 1] *= beta
     return result
+
+
+def spans(data: Data) -> Prepared:
+    """BIO spans at equal costs. Those above 1/2 cannot overlap, so no search is needed.
+
+    Nothing is padded: the words come position by position, and longest sentence first.
+    """
+    sentences = np.repeat(np.arange(len(data.lengths)), data.lengths)
+    positions = np.arange(len(sentences)) - (np.cumsum(data.lengths) - data.lengths)[sentences]
+    order = np.lexsort((-data.lengths[sentences], positions))
+    logits, sentences = data.logits[order].T.copy(), sentences[order]
+    counts = np.bincount(positions)
+    blocks = [slice(end - count, end) for end, count in zip(counts.cumsum(), counts, strict=True)]
+    last = positions[order] + 1 == data.lengths[sentences]
+    following = np.where(last, -1, np.arange(len(order)) + counts[positions[order]])
+    start, transitions = np.exp(data.log_start)[:, None], np.exp(data.log_transitions)
+
+    def run() -> tuple[NDArray, NDArray]:
+        emissions = np.exp(logits - logits.max(0))
+        alpha, beta, arriving = np.empty_like(emissions), np.ones_like(emissions), start
+        for block, count in zip(blocks, counts, strict=True):
+            forward = np.multiply(arriving[:, :count], emissions[:, block], out=alpha[:, block])
+            scale = 1 / forward.sum(0)
+            forward *= scale
+            emissions[:, block] *= scale
+            arriving = transitions.T @ forward
+        for before, block in zip(blocks[-2::-1], blocks[:0:-1], strict=True):
+            onward = transitions @ (emissions[:, block] * beta[:, block])
+            beta[:, before.start : before.start + onward.shape[1]] = onward
+        opening = alpha[1::2] * beta[1::2]
+        risks = np.bincount(sentences, opening.sum(0), len(data.lengths))
+        tags = np.zeros(len(order), np.int64)
+        kinds, firsts = np.nonzero(opening > 0.5)
+        inside, words = 2 * kinds + 2, firsts[None]
+        mass = alpha[inside - 1, firsts]
+        while len(mass):
+            word, after = words[-1], following[words[-1]]
+            onward = np.where(after < 0, 0, mass * emissions[inside, after])
+            going_on = onward * beta[inside, after]
+            ending = mass * beta[inside, word] - going_on
+            chosen, alive = ending > 0.5, going_on > 0.5
+            tags[words[:, chosen]] = inside[chosen]
+            tags[words[0, chosen]] -= 1
+            np.subtract.at(risks, sentences[word[chosen]], 2 * ending[chosen] - 1)
+            words, inside, mass = np.vstack([words, after])[:, alive], inside[alive], onward[alive]
+        return tags, risks
+
+    return Prepared(run, lambda answer: (answer[0][np.argsort(order)], answer[1]))
+
+
+def padded_spans(data: Data) -> Prepared:
+    batch, width, labels = data.padded.shape
+    whole = {"logits": data.padded.reshape(-1, labels), "lengths": np.full(batch, width)}
+    run, convert = spans(Data(**vars(data) | whole))
+    return Prepared(run, lambda answer: (convert(answer)[0][data.real.ravel()], answer[1]))

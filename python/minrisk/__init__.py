@@ -1,6 +1,6 @@
 """Turn a model's probabilities into the decision of least expected loss."""
 
-from . import candidates, chain, constraints, estimate, evaluate, losses, reference, sets
+from . import candidates, chain, constraints, estimate, evaluate, losses, reference, sets, spans
 from ._allocate import allocate
 from ._core import __version__
 from ._cross_check import cross_check
@@ -33,6 +33,7 @@ __all__ = [
     "risk",
     "set_num_threads",
     "sets",
+    "spans",
 ]
 
 _configure_from_environment()

@@ -23,11 +23,13 @@ def some(rng, **options):
 
 def random_model(rng, length, labels, kind, transition_kind):
     factors = make.scores(rng, (labels + 2, labels), transition_kind, zeros=0.25)
+    per_step = make.scores(rng, (length, labels, labels), transition_kind, zeros=0.25)
+    transitions = per_step if rng.random() < 0.3 else factors[2:]
     return {
         "emissions": make.scores(rng, (length, labels), kind, zeros=0.15),
         "kind": kind,
         "transition_kind": transition_kind,
-        **some(rng, transitions=factors[2:], start=factors[0], end=factors[1]),
+        **some(rng, transitions=transitions, start=factors[0], end=factors[1]),
         **some(rng, allowed=rng.random((length, labels)) < 0.85),
         **some(rng, given=make.automaton_parts(rng, labels)),
     }

@@ -52,7 +52,9 @@ def path_scores(
     scores = {}
     for path in permitted_paths(emissions.shape[1], len(emissions), allowed, given):
         factors = [
-            transitions[pair] for pair in itertools.pairwise(path) if transitions is not None
+            (transitions[t] if transitions.ndim == 3 else transitions)[pair]
+            for t, pair in enumerate(itertools.pairwise(path), 1)
+            if transitions is not None
         ]
         factors += [start[y] for y in path[:1] if start is not None]
         factors += [end[y] for y in path[-1:] if end is not None]

@@ -238,8 +238,8 @@ def test_a_fault_only_in_large_batches_fails(monkeypatch, where):
 
 
 def test_a_fault_in_how_transitions_are_read_fails(monkeypatch):
-    sound = mr.chain._model._read_factor
-    monkeypatch.setattr(mr.chain._model, "_read_factor", lambda *args: sound(*args).T)
+    sound = mr.chain._model.read_transitions
+    monkeypatch.setattr(mr.chain._model, "read_transitions", lambda *args: sound(*args).T)
     rng = np.random.default_rng(2)
     logits, transitions = rng.normal(size=(5, 6, 3)), rng.normal(size=(3, 3))
     kinds = {"kind": "logits", "transition_kind": "logits"}

@@ -40,7 +40,8 @@ def test_the_twins_have_one_signature_and_two_bodies(path):
 
 
 def test_cross_check_covers_every_function():
-    assert set(_CHECKS) == {path for path, (fast, _) in PAIRS.items() if inspect.isfunction(fast)}
+    functions = {path for path, (fast, _) in PAIRS.items() if inspect.isfunction(fast)}
+    assert set(_CHECKS) == functions - {"chain.Posterior.sample"}
 
 
 def test_the_reference_runs_no_kernel():
@@ -52,4 +53,6 @@ def test_the_reference_runs_no_kernel():
         post.marginals(), post.log_partition(), post.log_prob(post.best().action)
         reference.chain.risk(post, reference.chain.viterbi(probs).action, "hamming")
         reference.chain.decode(mr.chain.Posterior(probs), "hamming")
+        post.pair_marginals(), post.log_prob(post.top_k(2).action), post.sample(2)
+        reference.spans.probabilities(post, ["O", "B"]), reference.spans.decode(post, ["O", "B"])
     assert not used

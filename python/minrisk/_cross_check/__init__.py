@@ -14,7 +14,7 @@ import numpy as np
 from .. import reference
 from .._arrays import as_count
 from .._errors import InfeasibleError, InputError
-from . import _allocate, _candidates, _chain, _flat, _sets
+from . import _allocate, _candidates, _chain, _flat, _sets, _spans
 from ._report import Comparison, Difference, Report
 
 _CHECKS: dict[str, Callable[..., Comparison]] = {
@@ -23,6 +23,7 @@ _CHECKS: dict[str, Callable[..., Comparison]] = {
     **_chain.CHECKS,
     **_candidates.CHECKS,
     **_sets.CHECKS,
+    **_spans.CHECKS,
 }
 """By public path. Each takes the call's result, and then its arguments by name."""
 
@@ -38,7 +39,8 @@ def cross_check(
     Parameters
     ----------
     function : callable
-        A decoder of this package, or a bound method of a `Posterior`. What it raises is raised.
+        A decoder of this package, or a bound method of a `Posterior` other than `sample`. What it
+        raises is raised.
     max_rows : int
         The most rows or sequences to check. The sample depends only on the size of the batch,
         and includes the first and the last. The rows of `allocate` depend on each other, so it

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..reference.chain import _lattice
 from ..reference.chain._decode import Problem
 from ..reference.chain._layout import Layout, read
 from ..reference.chain._model import Paths, refuse_infeasible
-from ..reference.chain._posterior import log_partition, log_prob, read_posterior
+from ..reference.chain._posterior import log_partition, log_probs, paths_to_score, read_posterior
 from ._report import PRECISION, Comparison, differs, malformed
 
 
@@ -33,7 +34,7 @@ def _best(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
 
         return _path_problems(result, layout, sequence, chain, on_infeasible, "score", allowance)
 
-    return Comparison("sequence", layout.batch, _malformed_pair(result, layout), problems)
+    return Comparison("sequence", layout.batch, malformed_pair(result, layout), problems)
 
 
 def _viterbi(
@@ -48,22 +49,60 @@ def _viterbi(
     return _best(result, posterior, on_infeasible)
 
 
-def _marginals(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
+def _marginals(
+    compute: Callable[[_lattice.Lattice], list[Any] | None],
+    axes: int,
+    result: Any,
+    self: Posterior,
+    on_infeasible: str,
+) -> Comparison:
+    """Probabilities with this many `axes` of labels at each position."""
     model = read_posterior(self)
-    layout = model.layout
+    layout, own = model.layout, (model.labels,) * axes
 
     def problems(sequence: Index) -> Iterator[str]:
-        rows = _lattice.marginals(model.chain(sequence))
+        rows = compute(model.chain(sequence))
         if rows is None:
             refuse_infeasible(sequence, on_infeasible == "mark")
         expected = {} if rows is None else dict(zip(layout.places(sequence), rows, strict=True))
         for place in layout.slots(sequence):
             allowance = PRECISION[layout.dtype.name] if place in expected else 0
-            for label, value in enumerate(read(result, place)):
-                wanted = expected[place][label] if place in expected else 0.0
-                yield from differs(f"the marginal at {[*place, label]}", value, wanted, allowance)
+            values, wanted = (
+                np.array(read(result, place)),
+                np.array(expected.get(place, np.zeros(own))),
+            )
+            for at in map(tuple, np.argwhere(~(abs(values - wanted) <= allowance)).tolist()):
+                name = f"the marginal at {[*place, *at]}"
+                yield from differs(name, float(values[at]), float(wanted[at]), allowance)
 
-    faults = _malformed_layout("the result", result, layout, layout.dtype, model.labels)
+    faults = _malformed_layout("the result", result, layout, layout.dtype, layout.shapes(*own))
+    return Comparison("sequence", layout.batch, faults, problems)
+
+
+def _top_k(result: Any, self: Posterior, k: int, on_infeasible: str) -> Comparison:
+    model = read_posterior(self)
+    layout = model.layout
+
+    def problems(sequence: Index) -> Iterator[str]:
+        chain, seen = model.chain(sequence), set()
+        best = _lattice.top_paths(chain, max(k, 1))
+        if not best:
+            refuse_infeasible(sequence, on_infeasible == "mark")
+        allowance = partial(_score_allowance, layout, chain)
+        for rank in range(k):
+            paths = layout.layer(result[0], rank)
+            pair, wanted = (paths, result[1][..., rank]), best[rank] if rank < len(best) else None
+            for problem in _rank_problems(
+                pair, layout, sequence, chain, wanted, "score", allowance
+            ):
+                yield f"at rank {rank}, {problem}"
+            path = tuple(read(paths, place) for place in layout.places(sequence))
+            if wanted is not None and path in seen:
+                yield f"the path {show(path)} comes twice"
+            seen.add(path)
+
+    faults = _malformed_layout("action", result[0], layout, np.int64, layout.stacked_shapes(k))
+    faults += malformed("score", result[1], (*layout.batch, k), np.float64)
     return Comparison("sequence", layout.batch, faults, problems)
 
 
@@ -79,14 +118,18 @@ def _log_partition(result: Any, self: Posterior) -> Comparison:
 
 def _log_prob(result: Any, self: Posterior, paths: object) -> Comparison:
     model = read_posterior(self)
-    chosen = Paths(model.layout, paths, "paths", model.labels, model.names)
+    layout, (own, paths_of) = model.layout, paths_to_score(model, paths)
 
-    def expected(sequence: Index) -> tuple[float, float]:
-        chain, path = model.chain(sequence), chosen.at(sequence)
-        allowance = _score_allowance(model.layout, chain, path, _top(chain))
-        return log_prob(chain, path, sequence), allowance
+    def problems(sequence: Index) -> Iterator[str]:
+        chain, chosen = model.chain(sequence), paths_of(sequence)
+        top, values = _top(chain), np.ravel(result[sequence]).tolist()
+        expected = log_probs(chain, chosen, sequence)
+        for path, value, wanted in zip(chosen, values, expected, strict=True):
+            allowance = _score_allowance(layout, chain, path or [], top)
+            yield from differs("the log-probability", value, wanted, allowance)
 
-    return _totals("the log-probability", result, model.layout, expected)
+    faults = malformed("the log-probability", result, (*layout.batch, *own), np.float64)
+    return Comparison("sequence", layout.batch, faults, problems)
 
 
 def _decode(result: Any, on_infeasible: str, **arguments: Any) -> Comparison:
@@ -99,7 +142,7 @@ def _decode(result: Any, on_infeasible: str, **arguments: Any) -> Comparison:
             result, layout, sequence, lattice, on_infeasible, "risk", lambda *_: allowance
         )
 
-    return Comparison("sequence", layout.batch, _malformed_pair(result, layout), problems)
+    return Comparison("sequence", layout.batch, malformed_pair(result, layout), problems)
 
 
 def _risk(result: Any, actions: object, **arguments: Any) -> Comparison:
@@ -134,14 +177,34 @@ def _path_problems(
     allowance_for: Callable[..., float],
 ) -> Iterator[str]:
     """What is wrong with a returned path and its "score" or "risk", as `name` says."""
-    actions, total = result[0], float(result[1][sequence])
-    sign = -1 if name == "risk" else 1
     best = None if lattice is None else _lattice.best_path(lattice)
     if best is None:
         refuse_infeasible(sequence, on_infeasible == "mark")
-    places = [] if best is None else layout.places(sequence)
-    for place in sorted(set(layout.slots(sequence)) - set(places)):
+    yield from _rank_problems(result, layout, sequence, lattice, best, name, allowance_for)
+
+
+def padding_problems(
+    actions: Any, layout: Layout, sequence: Index, decoded: list[Index]
+) -> Iterator[str]:
+    """Every place of the sequence that is not `decoded` must hold -1."""
+    for place in sorted(set(layout.slots(sequence)) - set(decoded)):
         yield from differs(f"the action at {list(place)}", read(actions, place), -1, 0)
+
+
+def _rank_problems(
+    result: Any,
+    layout: Layout,
+    sequence: Index,
+    lattice: _lattice.Lattice | None,
+    best: tuple[list[int], Exact] | None,
+    name: str,
+    allowance_for: Callable[..., float],
+) -> Iterator[str]:
+    """The returned path must score as `best` does, or be absent if that is None."""
+    actions, total = result[0], float(result[1][sequence])
+    sign = -1 if name == "risk" else 1
+    places = [] if best is None else layout.places(sequence)
+    yield from padding_problems(actions, layout, sequence, places)
     if lattice is None or best is None:
         yield from differs(f"the {name} of an infeasible sequence", total, -sign * math.inf, 0)
         return
@@ -152,7 +215,7 @@ def _path_problems(
         yield f"the path {show(path)} is not feasible; the reference has {show(best[0])}"
         return
     allowance, own = allowance_for(path, best[0]), rounded(sign * sum(scores))
-    if rounded(best[1] - sum(scores)) > allowance:
+    if abs(rounded(best[1] - sum(scores))) > allowance:
         yield (
             f"the path {show(path)} has {name} {own!r}, but {show(best[0])} has "
             f"{rounded(sign * best[1])!r}"
@@ -182,13 +245,14 @@ def _risk_allowance(problem: Problem, sequence: Index) -> float:
     return sum(precision * cost for cost in largest)
 
 
-def _malformed_pair(result: Any, layout: Layout) -> list[str]:
-    faults = _malformed_layout("action", result[0], layout, np.int64)
+def malformed_pair(result: Any, layout: Layout) -> list[str]:
+    faults = _malformed_layout("action", result[0], layout, np.int64, layout.shapes())
     return faults + malformed("the total", result[1], layout.batch, np.float64)
 
 
-def _malformed_layout(name: str, result: Any, layout: Layout, dtype: Any, *own: int) -> list[str]:
-    shapes = layout.shapes(*own)
+def _malformed_layout(
+    name: str, result: Any, layout: Layout, dtype: Any, shapes: list[tuple[int, ...]]
+) -> list[str]:
     if not layout.listed:
         return malformed(name, result, shapes[0], dtype)
     if not isinstance(result, list) or len(result) != len(shapes):
@@ -205,7 +269,9 @@ CHECKS: dict[str, Callable[..., Comparison]] = {
     "chain.decode": _decode,
     "chain.risk": _risk,
     "chain.Posterior.best": _best,
-    "chain.Posterior.marginals": _marginals,
+    "chain.Posterior.marginals": partial(_marginals, _lattice.marginals, 1),
+    "chain.Posterior.pair_marginals": partial(_marginals, _lattice.pair_marginals, 2),
+    "chain.Posterior.top_k": _top_k,
     "chain.Posterior.log_partition": _log_partition,
     "chain.Posterior.log_prob": _log_prob,
 }

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._arrays import Array, check_kind, for_core
+from .._arrays import Array, as_array, check_kind, for_core
 from .._errors import InputError
 from .._labels import Names, check_same_order, column_names, index_names, is_frame, label_indices
 from ..constraints import Automaton
-from ._sequences import Pieces, Sequences, read_sequences
+from ._sequences import Pieces, Sequences, own_shape, read_sequences
+from ._transitions import SparseRows, read_transitions
 
 
 class Inputs(NamedTuple):
@@ -33,7 +34,7 @@ class Model(NamedTuple):
     """A posterior whose shapes and names agree. The core reads it by position."""
 
     sequences: Sequences
-    transitions: Pieces | None
+    transitions: Pieces | SparseRows | None
     transition_kind: str
     start: Array | None
     end: Array | None
@@ -63,8 +64,9 @@ def read_model(
         if is_frame(transitions):
             names = column_names(transitions)
             check_same_order(index_names(transitions), names, "transitions", "its columns")
+            check_same_order(names, labels, "transitions", "the labels")
             labels = labels or names
-        transitions = _read_factor(transitions, "transitions", (classes, classes), labels)
+        transitions = read_transitions(transitions, transition_kind, sequences)
     return Model(
         sequences,
         transitions,
@@ -83,6 +85,8 @@ def reordered(model: Model, order: list[int]) -> Model:
     _core.chain_log_partition(model)
 
     def taken(value: Any, axes: int = 1) -> Any:
+        if isinstance(value, SparseRows):
+            return value.reordered(order)
         if isinstance(value, list):
             return [taken(item, axes) for item in value]
         return None if value is None else value[(..., *np.ix_(*[order] * axes))]
@@ -127,6 +131,40 @@ def read_paths(paths: object, argument: str, sequences: Sequences, names: Names 
             f"has shape {pieces.shape}; pass {sequences.positions}, with one for each position",
         )
     return pieces
+
+
+def are_stacked(paths: Any, sequences: Sequences) -> bool:
+    """Whether `paths` has several for each sequence, as `top_k` and `sample` give."""
+    if isinstance(sequences.rows, list):
+        return sequences.is_listed(paths, 1)
+    return as_array(paths, "paths").ndim == len(sequences.positions) + 1
+
+
+def read_stacked_paths(paths: Any, sequences: Sequences, names: Names | None) -> Pieces:
+    """Several paths for each sequence, moved to a last axis."""
+
+    def moved(value: object, argument: str) -> Array:
+        array = label_indices(value, names, argument)
+        return array.swapaxes(-1, -2) if array.ndim > 1 else array
+
+    if isinstance(sequences.rows, list):
+        pieces = [moved(item, "paths") for item in paths]
+        wanted = [(len(rows), *own_shape(pieces)[1:]) for rows in sequences.rows]
+        if [piece.shape for piece in pieces] != wanted:
+            raise InputError.about(
+                "paths",
+                f"does not match the {len(wanted)} sequences; pass an (n, T) array for each, "
+                "with the same n",
+            )
+        return pieces
+    array, (*batch, length) = moved(paths, "paths"), sequences.positions
+    if array.shape[:-1] != sequences.positions:
+        raise InputError.about(
+            "paths",
+            f"has shape {array.swapaxes(-1, -2).shape}; pass {sequences.positions}, with one for "
+            f"each position, or for n paths each, ({', '.join(map(str, [*batch, 'n', length]))})",
+        )
+    return array
 
 
 def _read_factor(

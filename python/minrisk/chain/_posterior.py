@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from typing import Any
 
 from .. import _core
-from .._arrays import marks_infeasible
-from .._errors import InputError
+from .._arrays import as_count, marks_infeasible
+from .._errors import InputError, in_callers_layout
 from .._results import Best
 from ..constraints import Automaton
-from ._model import Inputs, Model, read_model, read_paths
+from ._model import Inputs, Model, are_stacked, read_model, read_paths, read_stacked_paths
 
 
 class Posterior:
@@ -24,8 +26,9 @@ class Posterior:
     emissions : array-like, or a list of them
         One sequence ``(T, K)``; a padded batch ``(B, T, K)``; packed rows ``(sum(T), K)`` with
         `lengths`; or a list of ``(T, K)`` arrays. Results come in the same layout.
-    transitions : array-like, optional
-        ``[from, to]``, of shape ``(K, K)``.
+    transitions : array-like or SciPy sparse matrix, optional
+        ``[from, to]``: one ``(K, K)`` table, or one for the step into each position, laid out
+        like `pair_marginals`. A sparse matrix holds probabilities or weights.
     kind : {"probs", "logits", "weights"}
         What `emissions` holds. An HMM's likelihoods are "weights", their logarithms "logits".
     transition_kind : {"probs", "logits", "weights"}
@@ -93,6 +96,58 @@ class Posterior:
         packed = _core.chain_marginals(model, marks_infeasible(on_infeasible))
         return model.sequences.laid_out(packed)
 
+    def pair_marginals(self, *, on_infeasible: str = "raise") -> Any:
+        """The probability of each step ``[from, to]`` into each position: ``(..., T, K, K)``.
+
+        A sequence's first position gets zeros, as do the places where `marginals` has them.
+
+        Examples
+        --------
+        >>> mr.chain.Posterior([[0.5, 0.5], [0.25, 0.75]]).pair_marginals()[1]
+        array([[0.125, 0.375],
+               [0.125, 0.375]])
+        """
+        model = read_model(self._inputs)
+        packed = _core.chain_pair_marginals(model, marks_infeasible(on_infeasible))
+        return model.sequences.laid_out(packed)
+
+    def top_k(self, k: int, *, on_infeasible: str = "raise") -> Best:
+        """The `k` most probable paths, best first; equal ones in lexicographic order.
+
+        Returns
+        -------
+        Best
+            `action` is ``(..., k, T)``, or ``(k, sum(T))`` if packed, and `score` has `k` for each
+            sequence. Where a sequence has fewer paths, the spare slots hold -1s and -inf.
+
+        Examples
+        --------
+        >>> mr.chain.Posterior([[0.6, 0.4], [0.0, 1.0]]).top_k(3).action.tolist()
+        [[0, 1], [1, 1], [-1, -1]]
+        """
+        model, mark = read_model(self._inputs), marks_infeasible(on_infeasible)
+        paths, scores = _core.chain_top_k(model, read_path_count(k, "k"), mark)
+        return Best(model.sequences.stacked(paths), scores, model.sequences.classes, model.labels)
+
+    def sample(self, n: int, seed: int | None = None, *, on_infeasible: str = "raise") -> Any:
+        """`n` independent random paths for each sequence, laid out like ``top_k(n).action``.
+
+        Parameters
+        ----------
+        seed : int, optional
+            From 0 to 2**64 - 1. A seed gives the same draws whatever the threads, the vector level
+            and the layout. By default each call draws anew.
+
+        Examples
+        --------
+        >>> post = mr.chain.Posterior([[0.5, 0.5], [0.5, 0.5]], np.eye(2))
+        >>> np.unique(post.sample(100, seed=0), axis=0).tolist()
+        [[0, 0], [1, 1]]
+        """
+        model, mark = read_model(self._inputs), marks_infeasible(on_infeasible)
+        paths = _core.chain_sample(model, read_path_count(n, "n"), read_seed(seed), mark)
+        return model.sequences.stacked(paths)
+
     def log_partition(self) -> Any:
         """The logarithm of each sequence's total weight; -inf if it has no path.
 
@@ -101,17 +156,26 @@ class Posterior:
         return _core.chain_log_partition(read_model(self._inputs))
 
     def log_prob(self, paths: object) -> Any:
-        """The log-probability of one path per sequence; -inf for an impossible one.
+        """The log-probability of each of the given paths; -inf for an impossible one.
 
         Parameters
         ----------
         paths : array-like
-            Labels, by index or by name, laid out like ``best().action``. Padding is ignored.
+            Labels, by index or by name, laid out like ``best().action``, or like what `top_k`
+            and `sample` give; the result then has a last axis of paths, and -inf in a spare
+            slot. Padding is ignored.
         """
         model = read_model(self._inputs)
-        return _core.chain_log_prob(
-            model, read_paths(paths, "paths", model.sequences, model.labels)
-        )
+        sequences = model.sequences
+        if not are_stacked(paths, sequences):
+            single = read_paths(paths, "paths", sequences, model.labels)
+            return _core.chain_log_prob(model, single, False)
+        stacked = read_stacked_paths(paths, sequences, model.labels)
+        try:
+            return _core.chain_log_prob(model, stacked, True)
+        except InputError as error:
+            axes = len(error.index)
+            raise in_callers_layout(error, "paths", axes, axes - 2, None) from None
 
     def __repr__(self) -> str:
         sequences = read_model(self._inputs).sequences
@@ -140,6 +204,19 @@ def viterbi(
         raise InputError.about("given", "belongs to Posterior; viterbi calls it constraint=")
     inputs = Inputs(emissions, transitions, given=constraint, **options)
     return _best(read_model(inputs, given_as="constraint"), on_infeasible)
+
+
+def read_path_count(count: object, argument: str) -> int:
+    # No result that large can be allocated, so the core raises the same MemoryError.
+    return min(as_count(count, argument), sys.maxsize)
+
+
+def read_seed(seed: object) -> int:
+    if seed is None:
+        return int.from_bytes(os.urandom(8), "little")
+    if (number := as_count(seed, "seed")) >= 2**64:
+        raise InputError.about("seed", f"is {number}; pass an integer below 2**64")
+    return number
 
 
 def _best(model: Model, on_infeasible: str) -> Best:

@@ -84,6 +84,13 @@ class Sequences(NamedTuple):
         bounds = accumulate(map(len, self.rows), initial=0)
         return [packed[start:stop] for start, stop in pairwise(bounds)]
 
+    def stacked(self, packed: Array) -> Any:
+        """Likewise for several paths, whose axis moves from the end to before the positions'."""
+        paths = self.laid_out(packed)
+        if isinstance(paths, list):
+            return [np.ascontiguousarray(item.T) for item in paths]
+        return np.ascontiguousarray(paths.swapaxes(-1, -2))
+
 
 def read_sequences(
     value: Any, argument: str, kind: str, lengths: object, mask: object, sized: tuple[Any, ...] = ()

@@ -5,7 +5,7 @@ checks of shapes and names, but no arithmetic and no unpacking of layouts. Expec
 thousands of times slower; `minrisk.cross_check` runs them on a sample.
 """
 
-from . import candidates, chain, sets
+from . import candidates, chain, sets, spans
 from ._allocate import allocate
 from ._flat import decode, marginalize, masked_argmin, risk
 
@@ -18,4 +18,5 @@ __all__ = [
     "masked_argmin",
     "risk",
     "sets",
+    "spans",
 ]

@@ -70,13 +70,69 @@ fn chain_log_prob<'py>(
     py: Python<'py>,
     model: PyModel<'py>,
     paths: Pieces<'py>,
+    stacked: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (model, positions) = model.read()?;
-    let paths = paths.rows("paths", 0, &positions)?;
-    let mut totals = Output::new(py, model.sequences.batch_shape())?;
-    let out = totals.slice();
-    call(py, model.work(), |runtime| chain::log_prob(&model, &paths, out, runtime))?;
+    let paths = paths.rows("paths", usize::from(stacked), &positions)?;
+    let own = &[paths.width()][..usize::from(stacked)];
+    let mut totals = Output::new(py, &[model.sequences.batch_shape(), own].concat())?;
+    let (out, work) = (totals.slice(), work_of_paths(&model, paths.width()));
+    call(py, work, |runtime| chain::log_prob(&model, (&paths, stacked), out, runtime))?;
     totals.finish()
+}
+
+#[pyfunction]
+fn chain_pair_marginals<'py>(
+    py: Python<'py>,
+    model: PyModel<'py>,
+    mark: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (model, positions) = model.read()?;
+    in_precision!(model.emissions.is_double(), F => {
+        let mut pairs = Output::<F>::new(py, &positions.with(&[model.emissions.width(); 2]))?;
+        let (out, work) = (pairs.slice(), work_of_paths(&model, model.emissions.width()));
+        call(py, work, |runtime| chain::pair_marginals(&model, on_infeasible(mark), out, runtime))?;
+        pairs.finish()
+    })
+}
+
+/// The paths come on the last axis.
+#[pyfunction]
+fn chain_top_k<'py>(
+    py: Python<'py>,
+    model: PyModel<'py>,
+    k: usize,
+    mark: bool,
+) -> PyResult<Pair<'py>> {
+    let (model, positions) = model.read()?;
+    let mut paths = Output::new(py, &positions.with(&[k]))?;
+    let mut scores = Output::new(py, &[model.sequences.batch_shape(), &[k]].concat())?;
+    let (out, work) = ((paths.slice(), scores.slice()), work_of_paths(&model, k));
+    call(py, work, |runtime| chain::top_k(&model, k, on_infeasible(mark), out, runtime))?;
+    Ok((paths.finish()?, scores.finish()?))
+}
+
+/// The paths come on the last axis.
+#[pyfunction]
+fn chain_sample<'py>(
+    py: Python<'py>,
+    model: PyModel<'py>,
+    count: usize,
+    seed: u64,
+    mark: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (model, positions) = model.read()?;
+    let mut paths = Output::new(py, &positions.with(&[count]))?;
+    let (out, work) = (paths.slice(), work_of_paths(&model, count));
+    call(py, work, |runtime| {
+        chain::sample(&model, (count, seed), on_infeasible(mark), out, runtime)
+    })?;
+    paths.finish()
+}
+
+/// Roughly the work of a call that follows `count` paths through each sequence.
+fn work_of_paths(model: &chain::Model, count: usize) -> usize {
+    model.sequences.rows().saturating_mul(count).saturating_mul(200).saturating_add(model.work())
 }
 
 #[pyfunction]
@@ -126,6 +182,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(chain_marginals, module)?)?;
     module.add_function(wrap_pyfunction!(chain_log_partition, module)?)?;
     module.add_function(wrap_pyfunction!(chain_log_prob, module)?)?;
+    module.add_function(wrap_pyfunction!(chain_pair_marginals, module)?)?;
+    module.add_function(wrap_pyfunction!(chain_top_k, module)?)?;
+    module.add_function(wrap_pyfunction!(chain_sample, module)?)?;
     module.add_function(wrap_pyfunction!(chain_decode, module)?)?;
     module.add_function(wrap_pyfunction!(chain_risk, module)?)
 }

@@ -11,6 +11,7 @@ mod flat;
 mod loss;
 mod runtime;
 mod sets;
+mod spans;
 
 use pyo3::prelude::*;
 
@@ -24,5 +25,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     chain::register(module)?;
     flat::register(module)?;
     sets::register(module)?;
+    spans::register(module)?;
     runtime::register(module)
 }

@@ -14,6 +14,7 @@ pub mod rows;
 pub mod runtime;
 pub mod sets;
 mod simd;
+pub mod spans;
 mod tile;
 
 pub use error::{Error, OnInfeasible, Result};

@@ -75,6 +75,18 @@ class Layout:
         arrays = [filled(shape, padding, dtype) for shape in self.shapes(*own)]
         return arrays if self.listed else arrays[0]
 
+    def stacked_shapes(self, count: int) -> list[tuple[int, ...]]:
+        """Likewise for a result with `count` paths for each sequence."""
+        return [(*shape[:-1], count, shape[-1]) for shape in self.shapes()]
+
+    def stacked_result(self, count: int) -> Any:
+        arrays = [filled(shape, -1, np.int64) for shape in self.stacked_shapes(count)]
+        return arrays if self.listed else arrays[0]
+
+    def layer(self, stacked: Any, number: int) -> Any:
+        """A view of one path for each sequence, laid out like the emissions."""
+        return [item[number] for item in stacked] if self.listed else stacked[..., number, :]
+
     def write(self, result: Any, sequence: Index, values: list[Any]) -> None:
         for place, value in zip(self.places(sequence), values, strict=True):
             holder = result[place[0]] if len(place) == 2 else result

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..._arrays import as_booleans, as_floats
+from ..._arrays import as_booleans, as_floats, is_sparse
 from ..._errors import InfeasibleError, InputError
 from ..._labels import Names, column_names, label_indices
-from ...chain._model import Inputs, Model, read_paths
+from ...chain._model import Inputs, Model, read_paths, read_stacked_paths
 from ...constraints import Automaton
 from .._numbers import Exact, exact, rounded
 from .._values import Index, Row, check_row
@@ -17,6 +17,8 @@ from ._layout import Layout, PerPosition, read
 
 Factor = list[Exact | None]
 """The log weight of each label; None where the weight is zero."""
+Steps = list[dict[int, Exact | None]]
+"""Likewise from each label, to the labels that its row lists."""
 
 
 class Acceptor:
@@ -45,13 +47,8 @@ class Chains:
         self.given = Acceptor(inputs.given, self.labels)
         self._allowed = read_allowed(self.layout, inputs.allowed, self.labels)
 
-        kind = inputs.transition_kind
-        self.transitions: list[Factor] | None = None
-        if inputs.transitions is not None:
-            self.transitions = [
-                _log_weights(Row(values, "transitions", (source,)), kind, "transition_kind")
-                for source, values in enumerate(_listed(inputs.transitions, "transitions"))
-            ]
+        kind = self._transition_kind = inputs.transition_kind
+        self._transitions = _read_transitions(self.layout, inputs.transitions, kind)
         self.start: Factor = [0] * self.labels
         if inputs.start is not None:
             row = Row(_listed(inputs.start, "start"), "start", ())
@@ -63,18 +60,32 @@ class Chains:
         return [Row(read(emissions, at), argument, at) for at in self.layout.places(sequence)]
 
     def chain(self, sequence: Index) -> Chain:
-        emissions = []
+        emissions: list[Factor] = []
+        transitions = []
         for place, row in zip(self.layout.places(sequence), self.rows(sequence), strict=True):
             pairs = zip(_log_weights(row, self.kind, "kind"), self._allowed.at(place), strict=True)
+            transitions.append(self._steps_into(place) if emissions else None)
             emissions.append([score if is_allowed else None for score, is_allowed in pairs])
-        return Chain(self, emissions)
+        return Chain(self, emissions, transitions)
+
+    @property
+    def has_transitions(self) -> bool:
+        return self._transitions is not None
+
+    def _steps_into(self, place: Index) -> Steps | None:
+        tables = self._transitions
+        if not isinstance(tables, PerPosition):
+            return tables
+        return _read_table(tables.at(place), tables.index(place), self._transition_kind)
 
 
 class Chain:
     """One sequence's paths, each scored by the log of start * emissions * transitions * end."""
 
-    def __init__(self, model: Chains, emissions: list[Factor]) -> None:
-        self._model, self._emissions = model, emissions
+    def __init__(
+        self, model: Chains, emissions: list[Factor], transitions: list[Steps | None]
+    ) -> None:
+        self._model, self._emissions, self._transitions = model, emissions, transitions
         self.length, self.labels = len(emissions), model.labels
         self.initial: State = (None, model.given.start)
 
@@ -86,11 +97,12 @@ class Chain:
         if position == 0:
             arrival = model.start[label]
         else:
-            arrival = 0 if model.transitions is None else model.transitions[previous][label]
+            steps = self._transitions[position]
+            arrival = 0 if steps is None else steps[previous].get(label)
         ending = model.end[label] if position == self.length - 1 else 0
         if given_state < 0 or emission is None or arrival is None or ending is None:
             return None
-        remembered = None if model.transitions is None else label
+        remembered = label if model.has_transitions else None
         return (remembered, given_state), arrival + emission + ending
 
     def accepts(self, state: State) -> bool:
@@ -111,12 +123,30 @@ class Paths:
         places = self._layout.places(sequence)
         path = [self._paths.at(place) for place in places]
         for place, label in zip(places, path, strict=True):
-            if not 0 <= label < self._count:
-                raise InputError.about(
-                    self._argument,
-                    f"is {label}; use an index from 0 to {self._count - 1}, or mask the position",
-                    self._paths.index(place),
-                )
+            _check_label(label, self._count, self._argument, self._paths.index(place))
+        return path
+
+
+class StackedPaths:
+    """An argument that holds several paths for each sequence, as `top_k` gives them."""
+
+    def __init__(self, model: Chains, paths: Any) -> None:
+        read_stacked_paths(paths, model.layout.checked, model.names)
+        self._layout, self._labels = model.layout, model.labels
+        items = paths if model.layout.listed else [paths]
+        arrays = [label_indices(item, model.names, "paths") for item in items]
+        self._paths = arrays if model.layout.listed else arrays[0]
+        self.count: int = arrays[0].shape[-2]
+
+    def at(self, sequence: Index, number: int) -> list[int] | None:
+        """None for a spare slot."""
+        places = self._layout.places(sequence)
+        layer = self._layout.layer(self._paths, number)
+        path = [read(layer, place) for place in places]
+        if set(path) == {-1}:
+            return None
+        for place, label in zip(places, path, strict=True):
+            _check_label(label, self._labels, "paths", (*place[:-1], number, place[-1]))
         return path
 
 
@@ -141,6 +171,36 @@ def refuse_infeasible(sequence: Index, mark: bool) -> None:
             "has no feasible path; relax what forbids it, or pass on_infeasible='mark'",
             sequence,
         )
+
+
+def _check_label(label: int, count: int, argument: str, index: Index) -> None:
+    if not 0 <= label < count:
+        problem = f"is {label}; use an index from 0 to {count - 1}, or mask the position"
+        raise InputError.about(argument, problem, index)
+
+
+def _read_transitions(layout: Layout, transitions: Any, kind: str) -> Steps | PerPosition | None:
+    if transitions is None:
+        return None
+    if is_sparse(transitions):
+        lists = transitions.copy().tolil()  # SciPy may tidy the matrix that it converts.
+        return [
+            _read_steps(Row(list(map(float, values)), "transitions", (source,), targets), kind)
+            for source, (targets, values) in enumerate(zip(lists.rows, lists.data, strict=True))
+        ]
+    if layout.checked.is_listed(transitions, 2) or as_floats(transitions, "transitions").ndim > 2:
+        return PerPosition(layout, transitions, 2, lambda value: as_floats(value, "transitions"))
+    return _read_table(_listed(transitions, "transitions"), (), kind)
+
+
+def _read_table(table: list[list[float]], index: Index, kind: str) -> Steps:
+    rows = (Row(values, "transitions", (*index, source)) for source, values in enumerate(table))
+    return [_read_steps(row, kind) for row in rows]
+
+
+def _read_steps(row: Row, kind: str) -> dict[int, Exact | None]:
+    weights = _log_weights(row, kind, "transition_kind")
+    return dict(zip(row.columns or range(len(weights)), weights, strict=True))
 
 
 def _listed(value: object, argument: str) -> Any:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import random
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,12 @@ from ... import chain as fast
 from ..._arrays import marks_infeasible
 from ..._errors import InputError
 from ..._results import Best
-from ...chain._model import Inputs, read_model
+from ...chain._model import Inputs, are_stacked, read_model
+from ...chain._posterior import read_path_count, read_seed
 from ...constraints import Automaton
 from .._values import Index, filled
 from . import _lattice
-from ._model import Chain, Chains, Paths, checked_score, refuse_infeasible
+from ._model import Chain, Chains, Paths, StackedPaths, checked_score, refuse_infeasible
 
 
 class Posterior(fast.Posterior):
@@ -40,17 +43,38 @@ class Posterior(fast.Posterior):
 
     def marginals(self, *, on_infeasible: str = "raise") -> Any:
         """The probability of each label at each position, laid out like the emissions."""
-        mark = marks_infeasible(on_infeasible)
-        model = read_posterior(self)
-        layout = model.layout
-        result = layout.result(0, layout.dtype, model.labels)
+        return _per_position(self, _lattice.marginals, 1, marks_infeasible(on_infeasible))
+
+    def pair_marginals(self, *, on_infeasible: str = "raise") -> Any:
+        """The probability of each step ``[from, to]`` into each position."""
+        return _per_position(self, _lattice.pair_marginals, 2, marks_infeasible(on_infeasible))
+
+    def top_k(self, k: int, *, on_infeasible: str = "raise") -> Best:
+        """The `k` most probable paths, best first; equal ones in lexicographic order."""
+        model, mark = read_posterior(self), marks_infeasible(on_infeasible)
+        layout, k = model.layout, read_path_count(k, "k")
+        paths, scores = layout.stacked_result(k), filled((*layout.batch, k), -math.inf, np.float64)
         for sequence in layout.sequences():
-            rows = _lattice.marginals(model.chain(sequence))
-            if rows is None:
+            best = _lattice.top_paths(model.chain(sequence), max(k, 1))
+            if not best:
                 refuse_infeasible(sequence, mark)
-            else:
-                layout.write(result, sequence, rows)
-        return result
+            for rank, (path, score) in enumerate(best[:k]):
+                layout.write(layout.layer(paths, rank), sequence, path)
+                scores[(*sequence, rank)] = checked_score(score, sequence)
+        return Best(paths, scores, model.labels, model.names)
+
+    def sample(self, n: int, seed: int | None = None, *, on_infeasible: str = "raise") -> Any:
+        """`n` random paths for each sequence: the fast twin's distribution, but other draws."""
+        model, mark = read_posterior(self), marks_infeasible(on_infeasible)
+        layout, n = model.layout, read_path_count(n, "n")
+        generator, paths = random.Random(read_seed(seed)), layout.stacked_result(n)
+        for sequence in layout.sequences():
+            drawn = _lattice.sample(model.chain(sequence), n, generator)
+            if drawn is None:
+                refuse_infeasible(sequence, mark)
+            for number, path in enumerate(drawn or ()):
+                layout.write(layout.layer(paths, number), sequence, path)
+        return paths
 
     def log_partition(self) -> Any:
         """The logarithm of each sequence's total weight; -inf if it has no path."""
@@ -61,12 +85,13 @@ class Posterior(fast.Posterior):
         return totals[()]
 
     def log_prob(self, paths: object) -> Any:
-        """The log-probability of one path per sequence; -inf for an impossible one."""
+        """The log-probability of each of the given paths; -inf for an impossible one."""
         model = read_posterior(self)
-        chosen = Paths(model.layout, paths, "paths", model.labels, model.names)
-        totals = filled(model.layout.batch, 0, np.float64)
+        own, paths_of = paths_to_score(model, paths)
+        totals = filled((*model.layout.batch, *own), 0, np.float64)
         for sequence in model.layout.sequences():
-            totals[sequence] = log_prob(model.chain(sequence), chosen.at(sequence), sequence)
+            chain = model.chain(sequence)
+            totals[sequence] = np.reshape(log_probs(chain, paths_of(sequence), sequence), own)
         return totals[()]
 
 
@@ -103,11 +128,41 @@ def log_partition(chain: Chain, sequence: Index) -> float:
     return -math.inf if total is None else checked_score(total, sequence)
 
 
-def log_prob(chain: Chain, path: list[int], sequence: Index) -> float:
-    scores, total = _lattice.step_scores(chain, path), _lattice.log_partition(chain)
-    if scores is None or total is None:
-        return -math.inf
-    return checked_score(sum(scores) - total, sequence)
+def paths_to_score(
+    model: Chains, paths: object
+) -> tuple[tuple[int, ...], Callable[[Index], list[list[int] | None]]]:
+    """The shape of one sequence's log-probabilities, and what gives its paths."""
+    if are_stacked(paths, model.layout.checked):
+        stacked = StackedPaths(model, paths)
+        numbers = range(stacked.count)
+        return (stacked.count,), lambda sequence: [stacked.at(sequence, n) for n in numbers]
+    single = Paths(model.layout, paths, "paths", model.labels, model.names)
+    return (), lambda sequence: [single.at(sequence)]
+
+
+def log_probs(chain: Chain, paths: list[list[int] | None], sequence: Index) -> list[float]:
+    total = _lattice.log_partition(chain)
+    scored = (None if path is None else _lattice.step_scores(chain, path) for path in paths)
+    return [
+        -math.inf if own is None or total is None else checked_score(sum(own) - total, sequence)
+        for own in scored
+    ]
+
+
+def _per_position(
+    posterior: Posterior, compute: Callable[[Chain], list[Any] | None], axes: int, mark: bool
+) -> Any:
+    """Probabilities with this many `axes` of labels at each position."""
+    model = read_posterior(posterior)
+    layout = model.layout
+    result = layout.result(0, layout.dtype, *[model.labels] * axes)
+    for sequence in layout.sequences():
+        rows = compute(model.chain(sequence))
+        if rows is None:
+            refuse_infeasible(sequence, mark)
+        else:
+            layout.write(result, sequence, rows)
+    return result
 
 
 def _best(model: Chains, mark: bool) -> Best:

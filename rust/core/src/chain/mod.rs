@@ -1,24 +1,31 @@
 //! Sequences of labels: best paths, marginals and minimum-risk decoding.
 
-mod batch;
+pub(crate) mod batch;
 mod decode;
-mod exact;
-mod factors;
+pub(crate) mod exact;
+pub(crate) mod factors;
+pub(crate) mod forward;
+mod pairs;
 mod posterior;
 mod risks;
-mod sequences;
-mod solver;
+mod sample;
+pub(crate) mod sequences;
+pub(crate) mod solver;
 mod source;
 mod sweep;
 #[cfg(test)]
 mod tests;
-mod trellis;
+mod top_k;
+pub(crate) mod trellis;
 mod vector;
 
 pub use decode::{Costs, Prediction, SwitchCost, decode, risk};
 pub use factors::SparseMatrix;
+pub use pairs::pair_marginals;
 pub use posterior::{best, log_partition, log_prob, marginals};
+pub use sample::sample;
 pub use sequences::Sequences;
+pub use top_k::top_k;
 
 use crate::automaton::Automaton;
 use crate::error::{Error, OnInfeasible, Result};
@@ -106,12 +113,20 @@ impl<'a> Model<'a> {
         solver::Plan::new(trellis, self.emissions.is_double(), runtime)
     }
 
+    pub(crate) fn trellis(&self, runtime: &Runtime) -> Result<trellis::Trellis> {
+        trellis::Trellis::new(self.factors(runtime)?, self.given, &mut Ticker::new(runtime))
+    }
+
     fn plan(&self, runtime: &Runtime) -> Result<solver::Plan> {
         self.plan_with(self.factors(runtime)?, runtime)
     }
 
     /// The error, unless it is only to be marked, for a sequence to which the model gives no path.
-    fn no_path(&self, sequence: &sequences::Sequence, on_infeasible: OnInfeasible) -> Result<()> {
+    pub(crate) fn no_path(
+        &self,
+        sequence: &sequences::Sequence,
+        on_infeasible: OnInfeasible,
+    ) -> Result<()> {
         self.infeasible(sequence, "has no path of non-zero weight that meets the constraint; check for zeros or -inf in its factors, and allowed=", on_infeasible)
     }
 

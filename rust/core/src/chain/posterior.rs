@@ -9,7 +9,7 @@ use super::source::Source;
 use crate::error::{OnInfeasible, Result, filled};
 use crate::parallel::Ticker;
 use crate::rows::Rows;
-use crate::runtime::Runtime;
+use crate::runtime::{Kernel, Runtime};
 use crate::simd::Float;
 
 /// Writes each sequence's best path, the lexicographically smallest of equal ones, with -1 at
@@ -75,28 +75,36 @@ pub fn log_partition(model: &Model, totals: &mut [f64], runtime: &Runtime) -> Re
     )
 }
 
-/// Writes the log-probability of each sequence's path in `paths`, which has a label per row.
+/// Writes the log-probability of each sequence's paths, of which `paths` has a label each in every
+/// row. With `spares`, a path may be -1 throughout, like a spare slot of [`top_k`](super::top_k),
+/// and then gets -inf.
 pub fn log_prob(
     model: &Model,
-    paths: &Rows,
+    (paths, spares): (&Rows, bool),
     log_probs: &mut [f64],
     runtime: &Runtime,
 ) -> Result<()> {
+    let count = paths.width();
     each_solved(
         model,
-        Outputs::totals(log_probs),
+        Outputs { totals_width: count, ..Outputs::totals(log_probs) },
         |_| Output::Total,
         runtime,
         |job, total, solver, ticker| {
-            let path = read_path(paths, &job.sequence, model.emissions.width())?;
-            let mut source = model;
-            let score = Reader::new(solver.trellis(), &mut source, &job.sequence)
-                .path_score(&path, ticker)?;
-            job.totals[0] = if total.is_possible() {
-                score.above(0.0, total).min(0.0)
-            } else {
-                f64::NEG_INFINITY
+            let labels = read_paths(paths, spares, &job.sequence, model.emissions.width())?;
+            let label = |step: usize, path: usize| {
+                Some(labels[step * count + path]).filter(|&at| at >= 0.0).map(|at| at as usize)
             };
+            let mut source = model;
+            let mut reader = Reader::new(solver.trellis(), &mut source, &job.sequence);
+            for (out, score) in job.totals.iter_mut().zip(reader.path_scores(count, label, ticker)?)
+            {
+                *out = if total.is_possible() {
+                    score.above(0.0, total).min(0.0)
+                } else {
+                    f64::NEG_INFINITY
+                };
+            }
             Ok(())
         },
     )
@@ -105,14 +113,48 @@ pub fn log_prob(
 /// The steps of `sequence` in `paths`, each of which must be below `count`.
 pub(super) fn read_path(paths: &Rows, sequence: &Sequence, count: usize) -> Result<Vec<usize>> {
     paths.check_width(1)?;
-    let mut path = filled(0.0, sequence.len)?;
-    paths.read(&sequence.rows(0..sequence.len), &mut path);
-    if let Some(step) = path.iter().position(|label| !(0.0..count as f64).contains(label)) {
-        let problem =
-            format!("is {}; a real position needs an index from 0 to {}", path[step], count - 1);
-        return Err(paths.error(sequence.row(step), None, problem));
+    Ok(read_paths(paths, false, sequence, count)?.into_iter().map(|label| label as usize).collect())
+}
+
+/// Likewise for any number of paths, step by step. With `spares`, one may be -1 throughout.
+fn read_paths(paths: &Rows, spares: bool, sequence: &Sequence, count: usize) -> Result<Vec<f64>> {
+    let width = paths.width();
+    let mut labels = filled(0.0, sequence.len.saturating_mul(width))?;
+    paths.read(&sequence.rows(0..sequence.len), &mut labels);
+    let is_spare =
+        |path: usize| spares && labels[path..].iter().step_by(width).all(|&at| at == -1.0);
+    for path in 0..width.min(labels.len()) {
+        let mut own = labels[path..].iter().step_by(width).enumerate();
+        let fault = own.find(|(_, label)| !(0.0..count as f64).contains(*label));
+        if let Some((step, label)) = fault.filter(|_| !is_spare(path)) {
+            let problem =
+                format!("is {label}; a real position needs an index from 0 to {}", count - 1);
+            return Err(paths.error(sequence.row(step), Some(path), problem));
+        }
     }
-    Ok(path.into_iter().map(|label| label as usize).collect())
+    Ok(labels)
+}
+
+/// Calls `solve` with a reader of each sequence, its cells and its totals.
+pub(super) fn each_exactly<T: Copy + Send + Sync, U: Send>(
+    model: &Model,
+    outputs: Outputs<T, U>,
+    runtime: &Runtime,
+    solve: impl Fn(&mut Reader, &mut [T], &mut [U], &mut Ticker) -> Result<()> + Sync,
+) -> Result<()> {
+    let (plan, solve) =
+        (&model.plan(&Runtime { kernel: Some(Kernel::Exact), ..*runtime })?, &solve);
+    batch::run(&model.sequences, plan, outputs.width.saturating_mul(300), outputs, runtime, || {
+        Box::new(move |jobs, ticker| {
+            for Job { sequence, cells, totals, error } in jobs {
+                runtime.count(Kernel::Exact, usize::from(sequence.len > 0));
+                let mut source = model;
+                let mut reader = Reader::new(&plan.trellis, &mut source, sequence);
+                *error = per_sequence(solve(&mut reader, cells, totals, ticker))?.err();
+            }
+            Ok(())
+        })
+    })
 }
 
 /// Solves every sequence for `output`, and then calls `finish` with its total.

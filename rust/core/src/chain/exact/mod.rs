@@ -62,6 +62,18 @@ impl Step<'_> {
             .map(move |(state, weight, score)| (state, score.lead(weight, best.2, best.1).exp()))
     }
 
+    /// Each state that can follow `context`, and `lead` less what it falls short of the best one
+    /// by. It keeps all digits, so that paths with the same factors in another order still tie.
+    pub fn leads(&self, context: usize, lead: Score) -> impl Iterator<Item = (usize, Score)> {
+        self.best(context).into_iter().flat_map(move |(first, best_weight, best)| {
+            let best = best.plus(best_weight, &mut false);
+            self.edges(context).map(move |(state, weight, score)| {
+                let shortfall = best.minus(score.plus(weight, &mut false));
+                (state, if state == first { lead } else { lead.minus(shortfall) })
+            })
+        })
+    }
+
     /// Sets `choices` to each state that can follow `context`, and its probability of doing so.
     pub fn choices(&self, context: usize, choices: &mut Vec<(usize, f64)>) {
         choices.clear();

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::Score;
 use crate::chain::sequences::Sequence;
 use crate::chain::source::Source;
-use crate::chain::trellis::Trellis;
-use crate::error::{Error, Result, grown};
+use crate::chain::trellis::{State, Trellis};
+use crate::error::{Error, Result, filled, grown};
 use crate::parallel::Ticker;
 use crate::rows::FloatsMut;
 
@@ -127,25 +127,46 @@ impl<'a> Reader<'a> {
     /// `total`, unless overflow may have made it what it is.
     pub fn trusted(&self, total: Score) -> Result<Score, Error> {
         let suspect = self.overflowed && !total.value().is_finite();
-        if suspect { Err(self.source.overflow(self.sequence)) } else { Ok(total) }
+        if suspect { Err(self.overflow()) } else { Ok(total) }
     }
 
-    /// The score of the path with this label at each step.
-    pub fn path_score(&mut self, path: &[usize], ticker: &mut Ticker) -> Result<Score> {
-        let trellis = self.trellis;
-        let (mut score, mut context, mut overflowed) = (Score::new(0.0), trellis.contexts, false);
-        for (step, &label) in path.iter().enumerate() {
-            let Some((state, edge)) = trellis.follow(context, label) else {
-                return Ok(Score::IMPOSSIBLE);
-            };
+    /// The error for a score that overflows float64.
+    pub fn overflow(&self) -> Error {
+        self.source.overflow(self.sequence)
+    }
+
+    /// The scores of `count` paths, where `label(step, path)` gives their labels. A path that
+    /// lacks one is impossible.
+    pub fn path_scores(
+        &mut self,
+        count: usize,
+        label: impl Fn(usize, usize) -> Option<usize>,
+        ticker: &mut Ticker,
+    ) -> Result<Vec<Score>> {
+        let (trellis, len) = (self.trellis, self.sequence.len);
+        let mut scores =
+            filled(if len == 0 { self.empty_score() } else { Score::new(0.0) }, count)?;
+        let mut contexts = filled(trellis.contexts, count)?;
+        for step in 0..len {
+            self.hold(step, ticker)?;
             self.load_weights(step)?;
-            let end = if step + 1 == path.len() { trellis.end[state] } else { 0.0 };
-            for term in [self.weights()[edge], self.scores(step, ticker)?[label], end] {
-                score = score.plus(term, &mut overflowed);
+            let emissions = &self.scores[(step - self.held.start) * trellis.labels..];
+            for (path, (score, context)) in scores.iter_mut().zip(&mut contexts).enumerate() {
+                let Some((state, edge)) =
+                    label(step, path).and_then(|label| trellis.follow(*context, label))
+                else {
+                    *score = Score::IMPOSSIBLE;
+                    continue;
+                };
+                let State { label, context: next } = trellis.states[state];
+                let end = if step + 1 == len { trellis.end[state] } else { 0.0 };
+                for term in [self.weights()[edge], emissions[label as usize], end] {
+                    *score = score.plus(term, &mut false);
+                }
+                *context = next as usize;
             }
-            context = trellis.states[state].context as usize;
-            ticker.tick(50 * (trellis.labels + self.table.len()))?;
+            ticker.tick(50 * (trellis.labels + self.table.len()) + 200 * count)?;
         }
-        Ok(if path.is_empty() { self.empty_score() } else { score })
+        Ok(scores)
     }
 }

@@ -45,6 +45,33 @@ impl Score {
         Self::new(if rounded > 0.0 { rounded } else { f64::NEG_INFINITY })
     }
 
+    /// `self - other`, which is infinite if it overflows, and impossible if it has no value.
+    #[inline]
+    pub fn minus(self, other: Self) -> Self {
+        let ordinary = self.ordinary.plus(-other.ordinary.high).plus(-other.ordinary.low);
+        let rounded = self.huge.high - other.huge.high;
+        if !rounded.is_finite() {
+            return if rounded > 0.0 { Self::new(rounded) } else { Self::IMPOSSIBLE };
+        }
+        Self { ordinary, huge: self.huge.plus(-other.huge.high).plus(-other.huge.low) }
+    }
+
+    /// Three floats that add up to it, each beyond the digits of the one before, so that scores
+    /// compare as these do.
+    #[inline]
+    pub fn digits(self) -> [f64; 3] {
+        let Self { ordinary, huge } = self;
+        if huge.high == 0.0 {
+            return [ordinary.high, ordinary.low, 0.0];
+        }
+        if !huge.high.is_finite() {
+            return [huge.high, 0.0, 0.0];
+        }
+        let with_ordinary = |sum: Sum| sum.plus(ordinary.high).plus(ordinary.low);
+        let Sum { high, low } = with_ordinary(huge);
+        [high, low, with_ordinary(huge.plus(-high).plus(-low)).high]
+    }
+
     /// `self + weight - other`, for a possible `other`.
     #[inline]
     pub fn above(self, weight: f64, other: Self) -> f64 {

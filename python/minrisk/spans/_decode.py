@@ -1,0 +1,190 @@
+"""The probabilities of a posterior's spans, and the set of them with the least risk."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from .. import _core
+from .._arrays import Array, as_floats, marks_infeasible
+from .._errors import InputError
+from .._labels import Labels, Names, check_same_order, unknown_label
+from .._results import Decision
+from ..chain import Posterior
+from ..chain._model import Model, read_model
+from ._scheme import Scheme, read_scheme
+
+_LARGEST = sys.float_info.max
+
+
+class SpanDecision(Decision):
+    """A `Decision` whose action is the tags of the chosen `spans`."""
+
+    __slots__ = ("_spans",)
+
+    def __init__(self, action: Any, risk: Any, names: Names, spans: Array) -> None:
+        super().__init__(action, risk, len(names), names)
+        self._spans = spans
+
+    @property
+    def spans(self) -> Array:
+        """The chosen spans, in the form that `minrisk.spans.probabilities` gives."""
+        return self._spans
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._action, self._value, self._names, self._spans)
+
+
+def probabilities(
+    post: Posterior,
+    labels: Labels,
+    *,
+    scheme: str | None = None,
+    min_prob: float = 0.01,
+    on_infeasible: str = "raise",
+) -> Array:
+    """The likely spans, each with the probability that both its ends and its type are right.
+
+    Parameters
+    ----------
+    post : chain.Posterior
+        A distribution over tags. It is conditioned on their being well formed.
+    labels : list or mapping
+        The tags' names, in the posterior's order.
+    scheme : str, optional
+        As for `constraints.tagging`.
+    min_prob : float
+        The least probability to list. An impossible span is never listed.
+    on_infeasible : {"raise", "mark"}
+        For a sequence with no well-formed path: raise `InfeasibleError`, or list no span.
+
+    Returns
+    -------
+    structured array
+        The fields `sequence`, `start`, `stop` (one past the span's last position), `type` and
+        `prob`, sorted in that order. Positions include the masked ones. Spans may overlap.
+
+    Examples
+    --------
+    >>> post = mr.chain.Posterior([[0.0, 1.0, 0.0], [0.25, 0.0, 0.75]])
+    >>> mr.spans.probabilities(post, ["O", "B-PER", "I-PER"]).tolist()
+    [(0, 0, 1, 'PER', 0.25), (0, 0, 2, 'PER', 0.75)]
+    """
+    mark = marks_infeasible(on_infeasible)
+    model, tags = read_problem(post, labels, scheme)
+    least = read_min_prob(min_prob)
+    return tags.spans(_core.span_probabilities(_well_formed(model, tags), tags.tags, least, mark))
+
+
+def decode(
+    post: Posterior,
+    labels: Labels,
+    *,
+    scheme: str | None = None,
+    false_positive: float | Mapping[str, float] = 1.0,
+    false_negative: float | Mapping[str, float] = 1.0,
+    on_infeasible: str = "raise",
+) -> SpanDecision:
+    """The non-overlapping spans with the least expected cost of wrong and missed spans.
+
+    A span is chosen only if it lowers the risk. Other ties go to the lexicographically smallest
+    tags. The posterior's `given` restricts the truth, not this choice.
+
+    Parameters
+    ----------
+    post, labels, scheme
+        As for `probabilities`. One label must be O.
+    false_positive, false_negative : float or {type: float}
+        The cost of predicting a span that is not true, and of missing one that is. A type that
+        is left out costs 1.
+    on_infeasible : {"raise", "mark"}
+        For a sequence with no well-formed path: raise `InfeasibleError`, or give it -1s and inf.
+
+    Returns
+    -------
+    Decision
+        The tags as `action`, in the posterior's layout; each sequence's `risk`; and `spans`.
+
+    Examples
+    --------
+    >>> post = mr.chain.Posterior([[0.75, 0.25, 0.0], [1.0, 0.0, 0.0]])
+    >>> mr.spans.decode(post, ["O", "B-PER", "I-PER"]).names()
+    ['O', 'O']
+    >>> mr.spans.decode(post, ["O", "B-PER", "I-PER"], false_negative=5).spans.tolist()
+    [(0, 0, 1, 'PER', 0.25)]
+    """
+    mark = marks_infeasible(on_infeasible)
+    model, tags = read_problem(post, labels, scheme)
+    outside, costs = outside_label(tags), read_costs(false_positive, false_negative, tags)
+    actions, risks, columns = _core.span_decode(
+        _well_formed(model, tags), tags.tags, outside, tags.spellings, costs, mark
+    )
+    actions = model.sequences.laid_out(actions)
+    return SpanDecision(actions, risks, tags.tagging.labels, tags.spans(columns))
+
+
+def read_problem(post: object, labels: object, scheme: object) -> tuple[Model, Scheme]:
+    if not isinstance(post, Posterior):
+        raise InputError.about(
+            "post",
+            f"is a {type(post).__name__}; pass minrisk.chain.Posterior(scores, kind=...), or for "
+            "tags that are already chosen, use spans.from_tags",
+        )
+    tags = read_scheme(labels, scheme)
+    model, names = read_model(post._inputs, sized=(tags.well_formed,)), tags.tagging.labels
+    if len(names) != model.sequences.classes:
+        raise InputError.about(
+            "labels",
+            f"has {len(names)} names; pass one for each of the posterior's "
+            f"{model.sequences.classes} labels",
+        )
+    check_same_order(names, model.labels, "labels", "the posterior's labels")
+    return model, tags
+
+
+def read_min_prob(min_prob: object) -> float:
+    return _number(min_prob, "min_prob", 1.0, "a number from 0 to 1")
+
+
+def outside_label(tags: Scheme) -> int:
+    if "O" not in tags.tagging.roles:
+        raise InputError.about(
+            "labels",
+            "has no O, so no position could be left out of the spans; add an O label, or "
+            "use spans.probabilities or chain.decode",
+        )
+    return tags.tagging.roles.index("O")
+
+
+def read_costs(
+    false_positive: object, false_negative: object, tags: Scheme
+) -> list[tuple[float, float]]:
+    """Both costs of each type."""
+    wrong = _per_type(false_positive, "false_positive", tags.types)
+    return list(zip(wrong, _per_type(false_negative, "false_negative", tags.types), strict=True))
+
+
+def _per_type(costs: object, argument: str, types: Names) -> list[float]:
+    wanted = "a finite cost of at least 0, or {type: cost}"
+    if not isinstance(costs, Mapping):
+        return [_number(costs, argument, _LARGEST, wanted)] * len(types)
+    for name in costs:
+        if name not in types:
+            problem = unknown_label(name, types).replace("is not a label", "is not a type of span")
+            raise InputError.about(argument, f"has a key that {problem}")
+    return [_number(costs.get(name, 1.0), argument, _LARGEST, wanted) for name in types]
+
+
+def _number(value: object, argument: str, most: float, wanted: str) -> float:
+    number = as_floats(value, argument)
+    if number.shape or not 0 <= float(number) <= most:
+        raise InputError.about(argument, f"is {value!r}; pass {wanted}")
+    return float(number)
+
+
+def _well_formed(model: Model, tags: Scheme) -> Model:
+    given = tags.well_formed
+    if model.given is not None and model.given != given:
+        given = model.given & given
+    return model._replace(given=given)

@@ -1,0 +1,93 @@
+//! The probability of each pair of neighbouring labels.
+
+use super::Model;
+use super::batch::{self, Outputs};
+use super::forward::{Memo, Shares, Visitor, Walker};
+use super::solver::{Solver, per_sequence};
+use super::trellis::Trellis;
+use crate::error::{OnInfeasible, Result, grown};
+use crate::parallel::Ticker;
+use crate::runtime::Runtime;
+use crate::simd::Float;
+
+/// Writes a table `[from, to]` for the step into each row, with zeros at a sequence's first
+/// position and at padding.
+pub fn pair_marginals<F: Float>(
+    model: &Model,
+    on_infeasible: OnInfeasible,
+    tables: &mut [F],
+    runtime: &Runtime,
+) -> Result<()> {
+    let (plan, width) = (&model.plan(runtime)?, model.emissions.width().saturating_pow(2));
+    let totals = &mut [] as &mut [()];
+    let outputs = Outputs { cells: tables, width, padding: F::zero(), totals, totals_width: 0 };
+    batch::run(&model.sequences, plan, width.saturating_mul(20), outputs, runtime, || {
+        let mut walker = Walker::new(model, Solver::new(plan, runtime), runtime);
+        let mut scratch = Scratch::default();
+        Box::new(move |jobs, ticker| {
+            walker.prepare(jobs, ticker)?;
+            for job in jobs {
+                let (trellis, scratch) = (&plan.trellis, &mut scratch);
+                let mut pairs = Pairs { trellis, tables: job.cells, scratch };
+                let outcome = walker.walk(&job.sequence, &mut pairs, ticker).and_then(|total| {
+                    if total.is_possible() {
+                        return Ok(());
+                    }
+                    job.cells.fill(F::zero());
+                    model.no_path(&job.sequence, on_infeasible)
+                });
+                job.error = per_sequence(outcome)?.err();
+            }
+            Ok(())
+        })
+    })
+}
+
+#[derive(Default)]
+struct Scratch {
+    /// Each state's probability at the step before.
+    before: Vec<f64>,
+    /// One line of a table.
+    line: Vec<f64>,
+    memo: Memo,
+}
+
+struct Pairs<'a, F> {
+    trellis: &'a Trellis,
+    tables: &'a mut [F],
+    scratch: &'a mut Scratch,
+}
+
+impl<F: Float> Visitor for Pairs<'_, F> {
+    fn visit(
+        &mut self,
+        step: usize,
+        states: &[f64],
+        choices: impl Fn(usize, &mut Shares),
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        let (trellis, labels) = (self.trellis, self.trellis.labels);
+        let Scratch { before, line, memo } = self.scratch;
+        let (before, line) = (grown(before, 0.0, states.len())?, grown(line, 0.0, labels)?);
+        if step == 0 {
+            before.fill(0.0);
+        }
+        memo.reset(trellis.contexts)?;
+        let mut sources = trellis.states.iter().zip(&*before).peekable();
+        let table = &mut self.tables[step * labels * labels..][..labels * labels];
+        for (from, out) in table.chunks_exact_mut(labels).enumerate() {
+            line.fill(0.0);
+            while let Some((source, &mass)) = sources.next_if(|(s, _)| s.label as usize == from) {
+                if mass > 0.0 {
+                    for &(state, share) in memo.get(source.context as usize, &choices) {
+                        line[trellis.states[state].label as usize] += mass * share;
+                    }
+                }
+                ticker.tick(20 * labels)?;
+            }
+            out.iter_mut().zip(&*line).for_each(|(out, pair)| *out = F::rounded(pair.min(1.0)));
+        }
+        before.copy_from_slice(states);
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! The best few paths.
+//!
+//! The backward pass tells how well each prefix can still end. The `k` best paths begin with the
+//! `k` prefixes that can end best, so a forward beam of that width is exact.
+
+use std::cmp::Ordering;
+
+use super::Model;
+use super::batch::Outputs;
+use super::exact::{self, Combine, Reader, Score, Step};
+use super::posterior::each_exactly;
+use super::trellis::Trellis;
+use crate::error::{OnInfeasible, Result, filled, reserve};
+use crate::parallel::Ticker;
+use crate::runtime::Runtime;
+
+/// Writes the labels of the `k` best paths to each row, and their `k` scores for each sequence:
+/// best first, and equal ones in lexicographic order. Padding and spare slots get -1 and -inf.
+pub fn top_k(
+    model: &Model,
+    k: usize,
+    on_infeasible: OnInfeasible,
+    (paths, scores): (&mut [i64], &mut [f64]),
+    runtime: &Runtime,
+) -> Result<()> {
+    let outputs = Outputs { cells: paths, width: k, padding: -1, totals: scores, totals_width: k };
+    each_exactly(model, outputs, runtime, |reader, paths, scores, ticker| {
+        let (trellis, sequence) = (reader.trellis, reader.sequence);
+        let paths = &mut paths[..sequence.len * k];
+        paths.fill(-1);
+        scores.fill(f64::NEG_INFINITY);
+        let mut beam = Beam::new(trellis, k);
+        let mut walk = |step: &Step, ticker: &mut Ticker| {
+            beam.advance(step, ticker)?;
+            for (cell, prefix) in paths[step.index * k..].iter_mut().zip(&beam.prefixes) {
+                *cell = prefix.link as i64;
+            }
+            Ok(())
+        };
+        let total = exact::solve(reader, Combine::Best, (k > 0).then_some(&mut walk), ticker)?;
+        if !total.is_possible() {
+            return model.no_path(sequence, on_infeasible);
+        }
+        if k == 0 {
+            return Ok(());
+        }
+        let found = beam.trace(paths, ticker)?;
+        if found < k && reader.overflowed {
+            return Err(reader.overflow());
+        }
+        score(reader, paths, found, scores, ticker)
+    })
+}
+
+/// Scores the first `found` paths from their own factors: the best score less a path's regret
+/// could cancel.
+fn score(
+    reader: &mut Reader,
+    paths: &[i64],
+    found: usize,
+    scores: &mut [f64],
+    ticker: &mut Ticker,
+) -> Result<()> {
+    let k = scores.len();
+    let label = |step: usize, path: usize| Some(paths[step * k + path] as usize);
+    let own = reader.path_scores(found, label, ticker)?;
+    for (slot, score) in scores.iter_mut().zip(own) {
+        *slot = score.value();
+        if !slot.is_finite() {
+            return Err(reader.overflow());
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Prefix {
+    /// The score of the best path that starts with it, less that of the best path of all.
+    lead: Score,
+    /// Its parent's place in the beam times the number of labels, plus its last label. Links are
+    /// in the lexicographic order of their prefixes.
+    link: usize,
+    context: usize,
+}
+
+impl Prefix {
+    fn rank(&self, other: &Self) -> Ordering {
+        let by_lead = other.lead.digits().partial_cmp(&self.lead.digits());
+        by_lead.unwrap_or(Ordering::Equal).then(self.link.cmp(&other.link))
+    }
+}
+
+struct Beam<'a> {
+    trellis: &'a Trellis,
+    width: usize,
+    /// In lexicographic order.
+    prefixes: Vec<Prefix>,
+    next: Vec<Prefix>,
+}
+
+impl<'a> Beam<'a> {
+    fn new(trellis: &'a Trellis, width: usize) -> Self {
+        let empty = Prefix { lead: Score::new(0.0), link: 0, context: trellis.contexts };
+        Self { trellis, width, prefixes: vec![empty], next: Vec::new() }
+    }
+
+    fn advance(&mut self, step: &Step, ticker: &mut Ticker) -> Result<()> {
+        let Self { trellis, width, prefixes, next } = self;
+        let mut worst_kept = None;
+        next.clear();
+        for (place, parent) in prefixes.iter().enumerate() {
+            let edges = trellis.edges.range(parent.context).len();
+            reserve(next, edges)?;
+            let children = step.leads(parent.context, parent.lead).map(|(state, lead)| {
+                let state = trellis.states[state];
+                let link = place * trellis.labels + state.label as usize;
+                Prefix { lead, link, context: state.context as usize }
+            });
+            next.extend(
+                children.filter(|child| worst_kept.is_none_or(|worst| child.rank(&worst).is_lt())),
+            );
+            if next.len() / 2 >= *width || (place + 1 == prefixes.len() && next.len() > *width) {
+                worst_kept = Some(*next.select_nth_unstable_by(*width - 1, Prefix::rank).1);
+                next.truncate(*width);
+            }
+            ticker.tick(300 * edges)?;
+        }
+        next.sort_unstable_by_key(|prefix| prefix.link);
+        std::mem::swap(prefixes, next);
+        Ok(())
+    }
+
+    /// Turns the links in `paths` into the labels of the paths, best first, and counts those.
+    fn trace(&self, paths: &mut [i64], ticker: &mut Ticker) -> Result<usize> {
+        let (count, labels) = (self.prefixes.len(), self.trellis.labels);
+        let (mut places, mut links) = (filled(0, count)?, filled(0, count)?);
+        places.iter_mut().enumerate().for_each(|(index, place)| *place = index);
+        places.sort_unstable_by(|&a, &b| self.prefixes[a].rank(&self.prefixes[b]));
+        for row in paths.chunks_exact_mut(self.width).rev() {
+            links.copy_from_slice(&row[..count]);
+            for (cell, place) in row.iter_mut().zip(&mut places) {
+                let link = links[*place] as usize;
+                (*cell, *place) = ((link % labels) as i64, link / labels);
+            }
+            ticker.tick(100 * count)?;
+        }
+        Ok(count)
+    }
+}
