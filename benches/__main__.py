@@ -12,7 +12,9 @@ def main() -> None:
     parser.add_argument("only", nargs="*", metavar="substring", help="of a row's name in --list")
     parser.add_argument("--list", action="store_true", help="name the rows, and run none")
     parser.add_argument("--no-peers", action="store_true", help="time minrisk alone")
-    parser.add_argument("--markdown", action="store_true", help="update docs/benchmarks.md")
+    parser.add_argument(
+        "--markdown", action="store_true", help="update docs/benchmarks.md and its chart"
+    )
     options = parser.parse_args()
     if options.markdown and (options.only or options.no_peers or options.list):
         parser.error("--markdown publishes one whole run, so it takes no other argument")
@@ -20,6 +22,9 @@ def main() -> None:
     # Libraries read their limits when first imported.
     machine.limit_libraries()
     from .workloads import TABLES
+
+    if options.markdown:
+        from .charts import draw_ratios  # Now, so that a missing Matplotlib wastes no run.
 
     wanted = [text.casefold() for text in options.only] or [""]
     rows = [
@@ -46,6 +51,7 @@ def main() -> None:
     print(f"\n{report.summary(results)}")
     if options.markdown:
         report.publish(machine.vector_level(), header, results)
+        draw_ratios(results, machine.vector_level())
 
 
 if __name__ == "__main__":

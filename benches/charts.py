@@ -9,13 +9,39 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 from PIL import Image
 
-from .report import PAGE
+from .machine import describe
+from .report import PAGE, Results, chart_name
 
 if TYPE_CHECKING:
     from .cliffs.search import Point
     from .cliffs.sweeps import Sweep
 
-AXES = {"classes": "classes", "batch": "batch size", "longest": "longest of 64 sequences"}
+AXES = {"classes": "classes", "batch": "batch size", "longest": "longest sequence"}
+COLOURS = {"holds": "#2a7ab0", "SHORT": "#d9622b", "not judged": "#999999"}
+
+
+def draw_ratios(results: Results, level: str) -> None:
+    """A bar from the fastest peer's speed to ours for each race, and a mark at its target."""
+    rows = {name: row for table in results.values() for name, row in table.items() if row.ratios}
+    figure = Figure((9, 1.2 + 0.2 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    for place, row in enumerate(rows.values()):
+        ratio, target = row.ratios
+        axes.barh(place, ratio - 1, 0.7, left=1, color=COLOURS[row.verdict], label=row.verdict)
+        axes.plot(target, place, "k|", markersize=12, markeredgewidth=2, label="target")
+        end = (max(ratio, target, 1), place)
+        axes.annotate(row.figure, end, (5, 0), textcoords="offset points", va="center", size=8)
+    axes.axvline(1, color="black", linewidth=0.6)
+    axes.set(xscale="log", xmargin=0.12, ylim=(len(rows) - 0.3, -0.7))
+    axes.set_yticks(range(len(rows)), rows, fontsize=8)
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.spines[["top", "right"]].set_visible(False)
+    handles, labels = axes.get_legend_handles_labels()
+    marks = dict(zip(labels, handles, strict=True))
+    axes.legend(marks.values(), marks, loc="upper right", frameon=False)
+    figure.suptitle(f"The fastest peer's time over minrisk's ({level}, one thread)")
+    _save(figure, chart_name(level))
 
 
 def draw_sweeps(curves: list[tuple[Sweep, dict[int, Point]]], level: str) -> None:
@@ -40,13 +66,13 @@ def draw_sweeps(curves: list[tuple[Sweep, dict[int, Point]]], level: str) -> Non
         axes.set_visible(axes.has_data())
     lines = {line.get_label(): line for axes in grid[:, 0] for line in axes.lines}
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=6, frameon=False)
-    figure.suptitle(f"Nanoseconds per element of the input ({level}, one thread)")
+    figure.suptitle(f"Nanoseconds per element of the input ({level}, one thread)\n{describe()[0]}")
     _save(figure, "cliffs.png")
 
 
 def _save(figure: Figure, name: str) -> None:
-    """With a palette, which makes the file a third of the size."""
+    """With a palette, to keep the file small."""
     buffer = BytesIO()
     figure.savefig(buffer, dpi=90)
-    image = Image.open(buffer).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE)
+    image = Image.open(buffer).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
     image.save(PAGE.with_name(name), optimize=True)

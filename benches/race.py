@@ -11,8 +11,9 @@ import minrisk as mr
 
 from . import peers
 from .data import Data
+from .limits import Work
 from .report import Outcome, duration
-from .timing import best_times
+from .timing import ONCE, best_times
 
 
 class Row(Protocol):
@@ -60,28 +61,38 @@ class Race:
     target: float
     """The least ratio of the fastest peer's time to ours."""
     shown: Sequence[str] = ()
-    """Further peers, which are timed but do not count."""
+    """Further peers, which are timed once and do not count."""
+    work: Callable[[Data], Work] | None = None
+    """If given, the row also says how near it is to the machine's limit."""
 
     def run(self, with_peers: bool) -> Outcome:
         data = self.data()
         notes = [data.note] if hasattr(data, "note") else []
         contest = Contest(self.name, self.job, data)
-        calls = {"minrisk": contest.ours}
+        calls = {}
         for peer in (*self.peers, *self.shown) if with_peers else ():
-            if not peers.is_installed(peer):
+            if peers.is_installed(peer):
+                calls[peer] = contest.enter(peer, data)
+            else:
                 notes.append(f"{peer} skipped: not installed")
-                continue
-            calls[peer] = contest.enter(peer, data)
+        shown = {peer: calls[peer] for peer in self.shown if peer in calls}
+        rivals = {peer: calls[peer] for peer in self.peers if peer in calls}
+        work = self.work(data) if self.work else None
+        probes = work.probes(contest.answer) if work else {}
 
-        times = best_times(calls)
-        ours = times.pop("minrisk")
+        times = best_times({"minrisk": contest.ours} | rivals | probes)
+        times |= best_times(shown, effort=ONCE)
+        ours = times["minrisk"]
         parts = [f"minrisk {duration(ours)} ({contest.kernels})"]
-        parts += [f"{peer} {duration(t)} ({t / ours:.1f}x)" for peer, t in times.items()]
-        outcome = Outcome("; ".join(parts + notes), f"{self.target:.3g}x")
-        ratios = [times[peer] / ours for peer in self.peers if peer in times]
-        if not ratios:
+        parts += [f"{peer} {duration(times[peer])} ({times[peer] / ours:.1f}x)" for peer in calls]
+        limit = work.nearness(contest.answer, ours, times) if work else ""
+        outcome = Outcome("; ".join(parts + notes), f"{self.target:.3g}x", limit=limit)
+        if not rivals:
             return outcome
-        holds = min(ratios) >= self.target
+        ratio = min(times[peer] for peer in rivals) / ours
+        holds = ratio >= self.target
         # A peer that was skipped might have been the fastest.
-        unsure = holds and len(ratios) < len(self.peers)
-        return outcome._replace(figure=f"{min(ratios):.2f}x", holds=None if unsure else holds)
+        unsure = holds and len(rivals) < len(self.peers)
+        return outcome._replace(
+            figure=f"{ratio:.2f}x", holds=None if unsure else holds, ratios=(ratio, self.target)
+        )

@@ -15,6 +15,10 @@ class Outcome(NamedTuple):
     figure: str = "-"
     holds: bool | None = None
     """None where something that the verdict needs was skipped."""
+    limit: str = ""
+    """How near the call is to the machine's limit."""
+    ratios: tuple[float, float] | None = None
+    """For a race, the fastest peer's time over ours, and its target."""
 
     @property
     def verdict(self) -> str:
@@ -33,7 +37,7 @@ def as_text(name: str, outcome: Outcome) -> str:
     return (
         f"  {name:<56} {outcome.figure:>8}  target {outcome.target:<9} {outcome.verdict}\n"
         f"      {outcome.measured}"
-    )
+    ) + (f"\n      at {outcome.limit}" if outcome.limit else "")
 
 
 def summary(results: Results) -> str:
@@ -41,14 +45,22 @@ def summary(results: Results) -> str:
     return ", ".join(f"{verdict}: {count}" for verdict, count in verdicts.items())
 
 
+def chart_name(level: str) -> str:
+    return f"benchmarks-{level}.png"
+
+
 def publish(level: str, header: list[str], results: Results) -> None:
     """Replace the page's section for this vector level, or add one."""
-    lines = [f"- {line}" for line in header]
+    lines = [f"![Each result beside its target]({chart_name(level)})", ""]
+    lines += [f"- {line}" for line in header]
     for table, rows in results.items():
-        lines += ["", f"### {table}", "", "| Workload | Measured | Result | Target | |"]
-        lines.append("|---|---|--:|--:|---|")
+        has_limits = any(row.limit for row in rows.values())
+        lines += ["", f"### {table}", ""]
+        lines.append("| Workload | Measured | Result | Target | |" + " Of the limit |" * has_limits)
+        lines.append("|---|---|--:|--:|---|" + "---|" * has_limits)
         lines += [
             f"| {name} | {row.measured} | **{row.figure}** | {row.target} | {row.verdict} |"
+            + f" {row.limit} |" * has_limits
             for name, row in rows.items()
         ]
     opening, closing = f"<!-- figures: {level} -->", f"<!-- end: {level} -->"

@@ -23,11 +23,14 @@ class Effort(NamedTuple):
 
     def wants_more(self, samples: list[float]) -> bool:
         spent = sum(samples)
-        too_few = len(samples) < (self.samples if spent < self.most_seconds else 2)
+        too_few = len(samples) < (
+            self.samples if spent < self.most_seconds else min(self.samples, 2)
+        )
         return too_few or spent < self.seconds
 
 
 THOROUGH = Effort()
+ONCE = Effort(seconds=0, samples=1)
 
 
 def best_times(

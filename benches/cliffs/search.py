@@ -13,7 +13,7 @@ from ..timing import Effort, best_times
 from .sweeps import Sweep, for_peers, main_field
 
 GLANCE = Effort(sample_seconds=0.0002, seconds=0.001, samples=2)
-SECOND_LOOK = Effort(sample_seconds=0.001, seconds=0.01, samples=5)
+SECOND_LOOK = Effort(sample_seconds=0.001, seconds=0.003, samples=3)
 SHORTEST_SECONDS = 20e-6
 STEEPEST = 2
 
@@ -38,7 +38,10 @@ def measure(sweep: Sweep) -> dict[int, Point]:
     points: dict[int, Point] = {}
     for size in sweep.sizes:
         _time(sweep, points, [size], GLANCE)
-    # Noise comes in spells, so a suspect must stand in two more rounds.
+    # Noise comes in spells, so minrisk gets a second pass, and a suspect two more.
+    for size in sweep.sizes:
+        ours = partial(sweep.job.ours, sweep.data(size))
+        points[size].record("minrisk", best_times({size: ours}, effort=GLANCE)[size])
     for _ in range(2):
         for size in sweep.sizes:
             if _faults(sweep, points, size):

@@ -9,6 +9,7 @@ from . import (
     flat,
     losses,
     memory,
+    pruning,
     scaling,
     sets,
     spans,
@@ -25,5 +26,6 @@ TABLES: dict[str, list[Row]] = {
         *sets.ROWS,
         *candidates.ROWS,
     ],
+    "Past the dense limit": [*pruning.ROWS],
     "Everywhere": [*scaling.ROWS, *allocate.GROWTH, *startup.ROWS, *memory.ROWS],
 }

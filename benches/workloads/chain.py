@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data import FOLDER, Data, dirichlet, generator, log, logits, uniform
+from ..limits import Work
 from ..peers.with_numpy import forward_backward
 from ..race import Job, Race
 from .flat import assert_close
@@ -103,6 +104,12 @@ def _assert_same_totals(data: Data, totals: Callable[..., NDArray], ours: Any, t
         assert_close(theirs[1] / scale, expected / scale, 1e-4)  # Peers add up in float32.
 
 
+def work(data: Data, passes: int = 1, with_loss: bool = False) -> Work:
+    """A pass takes every possible transition at every position."""
+    each = passes * np.isfinite(data.log_transitions).sum() + with_loss * data.logits.shape[-1] ** 2
+    return Work([data.logits], int(each * data.lengths.sum()))
+
+
 def posterior(data: Data) -> mr.chain.Posterior:
     return mr.chain.Posterior(data.logits, data.transitions, kind="logits", given=data.constraint)
 
@@ -125,16 +132,20 @@ DECODE = Job(lambda d: mr.chain.decode(posterior(d), d.loss), same_risks, "chain
 
 def viterbi(shape: tuple[int, int, int], target: float, *shown: str) -> Race:
     name = "Viterbi {} x {} x {}".format(*shape)
-    return Race(name, VITERBI, partial(chains, *shape), ["numba", "hmmlearn"], target, shown)
+    return Race(name, VITERBI, partial(chains, *shape), ["numba", "hmmlearn"], target, shown, work)
 
 
 def marginals(shape: tuple[int, int, int], target: float, *shown: str) -> Race:
     name = "marginals {} x {} x {}".format(*shape)
-    return Race(name, MARGINALS, partial(chains, *shape), ["numpy", "jax"], target, shown)
+    data = partial(chains, *shape)
+    return Race(name, MARGINALS, data, ["numpy", "jax"], target, shown, partial(work, passes=2))
 
 
 def decode(name: str, loss_scale: float) -> Race:
-    return Race(name, DECODE, partial(tagged_chains, 4096, 128, loss_scale), ["numpy+numba"], 5)
+    data = partial(tagged_chains, 4096, 128, loss_scale)
+    return Race(
+        name, DECODE, data, ["numpy+numba"], 5, work=partial(work, passes=3, with_loss=True)
+    )
 
 
 ROWS = [
@@ -147,5 +158,5 @@ ROWS = [
     marginals((256, 128, 64), 2),
     decode("chain.decode under BIO, 4096 x 128 x 9", 1),
     decode("chain.decode under BIO, loss scaled by 10,000", 10_000),
-    Race("BIO Viterbi on NER sentences (ragged)", PACKED_VITERBI, ner, ["numba"], 3),
+    Race("BIO Viterbi on NER sentences (ragged)", PACKED_VITERBI, ner, ["numba"], 3, work=work),
 ]

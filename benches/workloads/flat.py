@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import minrisk as mr
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from numpy.typing import NDArray
 
 from ..data import Data, dirichlet, generator, logits, uniform
+from ..limits import Work
 from ..race import Job, Race
 
 TOLERANCE = 1e-5
@@ -41,6 +43,13 @@ def masked_rows(count: int, width: int) -> Data:
     allowed = rng.integers(2, size=(count, width), dtype=bool)
     allowed[~allowed.any(1), 0] = True
     return Data(values=uniform(rng, count, width), allowed=allowed)
+
+
+def work(data: Data) -> Work:
+    if hasattr(data, "values"):
+        return Work([data.values, data.allowed], 0)
+    posterior = data.logits if hasattr(data, "logits") else data.probs
+    return Work([posterior, data.loss], posterior.size * data.loss.shape[-2])
 
 
 def same_decisions(data: Data, ours: Any, theirs: Any) -> None:
@@ -75,15 +84,16 @@ ARGMIN = Job(
     "masked_argmin",
 )
 
+# Several rows share each of these inputs, so none may change them.
 SHAPES = {
-    "8M x 2": partial(rows, 8_000_000, 2),
-    "2M x 10": partial(rows, 2_000_000, 10),
-    "200k x 100": partial(rows, 200_000, 100),
-    "20k x 1000": partial(rows, 20_000, 1000),
+    "8M x 2": cache(partial(rows, 8_000_000, 2)),
+    "2M x 10": cache(partial(rows, 2_000_000, 10)),
+    "200k x 100": cache(partial(rows, 200_000, 100)),
+    "20k x 1000": cache(partial(rows, 20_000, 1000)),
 }
 PLAIN = ["numba", "numpy"]
 
-ROWS = [
+RACES = [
     Race("decode 8M x 2", DECODE, SHAPES["8M x 2"], PLAIN, 6),
     Race("decode 2M x 10", DECODE, SHAPES["2M x 10"], PLAIN, 4),
     Race("decode 200k x 100", DECODE, SHAPES["200k x 100"], PLAIN, 1.5),
@@ -115,3 +125,4 @@ ROWS = [
         "masked_argmin 32k x 1024", ARGMIN, partial(masked_rows, 32_000, 1024), ["jax", *PLAIN], 14
     ),
 ]
+ROWS = [replace(race, work=work) for race in RACES]

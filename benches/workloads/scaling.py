@@ -7,6 +7,7 @@ import os
 import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from threading import Barrier
@@ -47,7 +48,7 @@ class TwoThreads:
         one, two = best_times(calls, one_thread=False).values()
         measured = f"one thread {duration(one)}; two {duration(two)}"
         if one / two < target:
-            reached = 2 * one / _time_of_two_processes(self.race)
+            reached = 2 * one / _time_of_two_processes(self.race, max(5, min(30, int(1 / one))))
             measured += f"; two processes reach {reached:.2f}x"
             target = min(target, 0.9 * reached)
         return Outcome(measured, f"{target:.3g}x", f"{one / two:.2f}x", one / two >= target)
@@ -74,7 +75,7 @@ def in_float64(name: str) -> Slowdown:
     race = RACES[name]
 
     def widened() -> Data:
-        data = race.data()
+        data = copy(race.data())
         for field, value in vars(data).items():
             if isinstance(value, np.ndarray) and value.dtype == np.float32:
                 setattr(data, field, value.astype(np.float64))
@@ -98,17 +99,17 @@ def _on_threads(threads: int, call: Callable[[], object]) -> None:
     mr.set_num_threads(1)
 
 
-def _time_of_two_processes(name: str) -> float:
+def _time_of_two_processes(name: str, repeats: int) -> float:
     """The least time in which two processes both finish a call that they start together."""
     spawn = multiprocessing.get_context("spawn")
     with spawn.Manager() as manager, ProcessPoolExecutor(2, spawn) as pool:
-        first, second = pool.map(_times_in_step, [name] * 2, [manager.Barrier(2)] * 2)
+        first, second = pool.map(partial(_times_in_step, name, repeats), [manager.Barrier(2)] * 2)
     return min(map(max, first, second))
 
 
-def _times_in_step(name: str, barrier: Barrier) -> list[float]:
+def _times_in_step(name: str, repeats: int, barrier: Barrier) -> list[float]:
     call = _our_call(name)
-    return timeit.repeat(call, setup=partial(barrier.wait, 60), number=1, repeat=30)
+    return timeit.repeat(call, setup=partial(barrier.wait, 60), number=1, repeat=repeats)
 
 
 ROWS = [
