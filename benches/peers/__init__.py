@@ -23,6 +23,8 @@ PACKAGES = {
     "ortools": "ortools",
     "torch": "torch",
     "torchcrf": "pytorch-crf",
+    "ufal": "ufal.chu_liu_edmonds",
+    "ltp_extension": "ltp-extension",
 }
 """Each peer's import name, and the package that has it."""
 

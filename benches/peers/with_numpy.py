@@ -114,3 +114,23 @@ def padded_spans(data: Data) -> Prepared:
     whole = {"logits": data.padded.reshape(-1, labels), "lengths": np.full(batch, width)}
     run, convert = spans(Data(**vars(data) | whole))
     return Prepared(run, lambda answer: (convert(answer)[0][data.real.ravel()], answer[1]))
+
+
+def arc_marginals(data: Data) -> Prepared:
+    """The matrix-tree theorem for a single root (Koo et al. 2007), by a batched inverse."""
+    words = np.arange(data.logits.shape[1])
+
+    def run() -> NDArray:
+        weights = np.exp(data.logits - data.logits.max(2, keepdims=True))
+        weights[:, words, words + 1] = 0
+        roots, arcs = weights[:, :, 0], weights[:, :, 1:]
+        laplacian = -arcs
+        laplacian[:, words, words] = arcs.sum(2)
+        laplacian[:, :, 0] = roots
+        slopes = np.linalg.inv(laplacian).transpose(0, 2, 1)
+        roots *= slopes[:, :, 0]
+        slopes[:, :, 0] = 0
+        arcs *= slopes[:, words, words, None] - slopes
+        return weights
+
+    return Prepared(run)

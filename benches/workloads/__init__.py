@@ -14,6 +14,7 @@ from . import (
     sets,
     spans,
     startup,
+    trees,
 )
 
 TABLES: dict[str, list[Row]] = {
@@ -24,6 +25,7 @@ TABLES: dict[str, list[Row]] = {
         *losses.ROWS,
         *allocate.ROWS,
         *sets.ROWS,
+        *trees.ROWS,
         *candidates.ROWS,
     ],
     "Past the dense limit": [*pruning.ROWS],

@@ -1,6 +1,17 @@
 """Turn a model's probabilities into the decision of least expected loss."""
 
-from . import candidates, chain, constraints, estimate, evaluate, losses, reference, sets, spans
+from . import (
+    candidates,
+    chain,
+    constraints,
+    estimate,
+    evaluate,
+    losses,
+    reference,
+    sets,
+    spans,
+    trees,
+)
 from ._allocate import allocate
 from ._core import __version__
 from ._cross_check import cross_check
@@ -34,6 +45,7 @@ __all__ = [
     "set_num_threads",
     "sets",
     "spans",
+    "trees",
 ]
 
 _configure_from_environment()

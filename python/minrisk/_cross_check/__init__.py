@@ -14,7 +14,7 @@ import numpy as np
 from .. import reference
 from .._arrays import as_count
 from .._errors import InfeasibleError, InputError
-from . import _allocate, _candidates, _chain, _flat, _sets, _spans
+from . import _allocate, _candidates, _chain, _flat, _sets, _spans, _trees
 from ._report import Comparison, Difference, Report
 
 _CHECKS: dict[str, Callable[..., Comparison]] = {
@@ -24,6 +24,7 @@ _CHECKS: dict[str, Callable[..., Comparison]] = {
     **_candidates.CHECKS,
     **_sets.CHECKS,
     **_spans.CHECKS,
+    **_trees.CHECKS,
 }
 """By public path. Each takes the call's result, and then its arguments by name."""
 

@@ -5,7 +5,7 @@ checks of shapes and names, but no arithmetic and no unpacking of layouts. Expec
 thousands of times slower; `minrisk.cross_check` runs them on a sample.
 """
 
-from . import candidates, chain, sets, spans
+from . import candidates, chain, sets, spans, trees
 from ._allocate import allocate
 from ._flat import decode, marginalize, masked_argmin, risk
 
@@ -19,4 +19,5 @@ __all__ = [
     "risk",
     "sets",
     "spans",
+    "trees",
 ]

@@ -12,6 +12,7 @@ mod loss;
 mod runtime;
 mod sets;
 mod spans;
+mod trees;
 
 use pyo3::prelude::*;
 
@@ -26,5 +27,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     flat::register(module)?;
     sets::register(module)?;
     spans::register(module)?;
+    trees::register(module)?;
     runtime::register(module)
 }

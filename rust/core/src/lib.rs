@@ -16,6 +16,7 @@ pub mod sets;
 mod simd;
 pub mod spans;
 mod tile;
+pub mod trees;
 
 pub use error::{Error, OnInfeasible, Result};
 pub use kind::Kind;

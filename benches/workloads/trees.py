@@ -1,0 +1,50 @@
+"""Dependency trees. Each row asks minrisk for the trees that its peer finds."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import minrisk as mr
+import numpy as np
+
+from ..data import Data, generator, logits
+from ..race import Job, Race
+from .flat import assert_close
+
+
+def sentences(projective: bool, single_root: bool) -> Data:
+    return Data(
+        logits=logits(generator(), 2000, 30, 31),
+        options={"kind": "logits", "projective": projective, "single_root": single_root},
+        note="a single root" if single_root else "any number of roots, as the peer allows",
+    )
+
+
+def posterior(data: Data) -> mr.trees.Posterior:
+    return mr.trees.Posterior(data.logits, **data.options)
+
+
+def same_trees(data: Data, ours: Any, theirs: Any) -> None:
+    """Both are trees of the kind asked for, and equally probable."""
+    log_probs = [posterior(data).log_prob(heads) for heads in (ours.action, theirs)]
+    assert np.isfinite(log_probs).all(), "some heads are not a tree"
+    assert_close(*log_probs, 1e-4)  # A peer may add up in float32.
+
+
+BEST = Job(lambda d: posterior(d).best(), same_trees, "best_tree")
+MARGINALS = Job(
+    lambda d: posterior(d).marginals(), lambda _, a, b: assert_close(a, b, 1e-4), "arc_marginals"
+)
+
+ROWS = [
+    Race("best dependency tree, 2000 x 30", BEST, partial(sentences, False, False), ["ufal"], 8),
+    Race("tree marginals, 2000 x 30", MARGINALS, partial(sentences, False, True), ["numpy"], 1),
+    Race(
+        "best projective tree, 2000 x 30",
+        BEST,
+        partial(sentences, True, True),
+        ["ltp_extension"],
+        5,
+    ),
+]

@@ -1,0 +1,210 @@
+"""Checks the shapes of a tree posterior's arguments, and lays its results out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import Array, as_booleans, as_integers, check_kind, for_core, require
+from .._errors import InputError
+from ..chain._sequences import Pieces, _is_list_of
+
+Shape = tuple[int, ...]
+
+
+class Inputs(NamedTuple):
+    """The arguments of a `Posterior`, as the caller gave them."""
+
+    scores: Any
+    kind: str
+    lengths: Any
+    labeled: bool
+    projective: bool
+    single_root: bool
+    allowed: Any
+
+
+class Model(NamedTuple):
+    """A posterior whose shapes agree. The core reads it by position."""
+
+    scores: Pieces
+    kind: str
+    lengths: Array | None
+    relations: int | None
+    projective: bool
+    single_root: bool
+    allowed: Pieces | None
+
+    @property
+    def ndim(self) -> int:
+        """The axes of one sentence's scores."""
+        return 2 if self.relations is None else 3
+
+    def word_shape(self, scores: Shape) -> Shape:
+        return scores[: 1 - self.ndim]
+
+    def tree_shape(self, scores: Shape) -> Shape:
+        return scores[:-1] if self.relations is None else (*scores[:-2], 2)
+
+    def laid_out(self, flat: Array, shape_for: Callable[[Shape], Shape] = tuple) -> Any:
+        """A result of the core in the scores' layout, shaped by `shape_for` their shape."""
+        if not isinstance(self.scores, list):
+            return flat.reshape(shape_for(self.scores.shape))
+        shapes = [shape_for(piece.shape) for piece in self.scores]
+        starts = accumulate(map(math.prod, shapes), initial=0)
+        return [
+            np.ndarray(shape, flat.dtype, flat, start * flat.itemsize)
+            for shape, start in zip(shapes, starts, strict=False)
+        ]
+
+    def per_sentence(
+        self,
+        value: Any,
+        argument: str,
+        convert: Callable[[Any, str], Array],
+        shape_for: Callable[[Shape], Shape] = tuple,
+        broadcasts: bool = True,
+    ) -> Pieces:
+        """An argument shaped by `shape_for` the scores' shape.
+
+        If it `broadcasts`, it may lack the batch axis, and any axis may be 1.
+        """
+        ndim = len(shape_for((0, 1, 1)[: self.ndim]))
+
+        def checked(array: Array, scores: Array, *index: int) -> Array:
+            wanted = shape_for(scores.shape)
+            if array.shape == wanted:
+                return array
+            if array.shape == (0,) and wanted[0] == 0:
+                return array.reshape(wanted)
+            sizes = zip(array.shape[::-1], wanted[::-1], strict=False)
+            fits = array.ndim in (ndim, len(wanted)) and all(n in (1, full) for n, full in sizes)
+            if not (fits and broadcasts):
+                needs = f"scores of shape {scores.shape} need {wanted}"
+                raise InputError.about(argument, f"has shape {array.shape}; {needs}", index)
+            return array
+
+        if not isinstance(self.scores, list):
+            return checked(convert(value, argument), self.scores)
+        if broadcasts and not _is_list(value, ndim):
+            array = convert(value, argument)
+            for scores in self.scores:
+                checked(array, scores)
+            return array
+        items = (
+            value if isinstance(value, list | tuple) else np.atleast_1d(convert(value, argument))
+        )
+        if len(items) != len(self.scores):
+            raise InputError.about(
+                argument,
+                f"has {len(items)} items; pass one for each of {len(self.scores)} sentences",
+            )
+        pairs = enumerate(zip(items, self.scores, strict=True))
+        return [checked(convert(item, argument), scores, index) for index, (item, scores) in pairs]
+
+
+def read_model(inputs: Inputs) -> Model:
+    scores, kind, lengths, labeled, projective, single_root, allowed = inputs
+    check_kind(kind)
+    for name in ("labeled", "projective", "single_root"):
+        if not isinstance(flag := getattr(inputs, name), bool | np.bool_):
+            raise InputError.about(name, f"is {flag!r}; pass True or False")
+    ndim = 3 if labeled else 2
+    pieces: Pieces
+    if lengths is None and _is_sentence_list(scores, ndim):
+        pieces, relations = _read_list(scores, ndim)
+    else:
+        pieces = for_core(scores, "scores")
+        if pieces.ndim not in (ndim, ndim + 1) or not _is_sentence(pieces.shape[-ndim:], ndim):
+            raise _shape_error(pieces.shape, ndim)
+        relations = pieces.shape[-1]
+        lengths = None if lengths is None else _read_lengths(lengths, pieces.shape[: 1 - ndim])
+    model = Model(
+        pieces,
+        kind,
+        lengths,
+        relations if labeled else None,
+        bool(projective),
+        bool(single_root),
+        None,
+    )
+    if allowed is None:
+        return model
+
+    def as_mask(value: Any, argument: str) -> Array:
+        mask = as_booleans(value, argument)
+        runs_along_last_axis = value is allowed and mask.ndim == 1 and mask.size
+        return mask[(None,) * (ndim - 1)] if runs_along_last_axis else mask
+
+    return model._replace(allowed=model.per_sentence(allowed, "allowed", as_mask))
+
+
+def read_heads(model: Model, heads: object) -> Pieces:
+    return model.per_sentence(heads, "heads", as_integers, model.tree_shape, broadcasts=False)
+
+
+def _is_list(value: Any, ndim: int) -> bool:
+    """Whether `value` is a list of arrays of `ndim` axes, any of which may be written as []."""
+    if not isinstance(value, list | tuple):
+        return False
+    filled = [item for item in value if getattr(item, "shape", None) != (0,) and not _is_bare(item)]
+    return not filled or _is_list_of(filled, ndim)
+
+
+def _is_bare(item: object) -> bool:
+    return isinstance(item, list | tuple) and not item
+
+
+def _is_sentence_list(value: Any, ndim: int) -> bool:
+    # Nested lists of one length are how a padded batch is written by hand.
+    return _is_list(value, ndim) and not (
+        value
+        and all(isinstance(item, list | tuple) and 0 < len(item) == len(value[0]) for item in value)
+    )
+
+
+def _is_sentence(shape: Shape, ndim: int) -> bool:
+    return len(shape) == ndim and shape[1] == shape[0] + 1 and shape[-1] > 0
+
+
+def _read_list(items: Any, ndim: int) -> tuple[list[Array], int]:
+    pieces = [for_core(item, "scores") for item in items]
+    relations = next((piece.shape[2] for piece in pieces if piece.ndim == 3), 1)
+    for index, piece in enumerate(pieces):
+        if piece.shape == (0,):
+            pieces[index] = np.empty((0, 1, relations)[:ndim], np.float32)
+        elif not _is_sentence(piece.shape, ndim):
+            raise _shape_error(piece.shape, ndim, index)
+        elif ndim == 3 and piece.shape[2] != relations:
+            problem = f"has {piece.shape[2]} relations; give every sentence the same {relations}"
+            raise InputError.about("scores", problem, [index])
+    return pieces, relations
+
+
+def _shape_error(shape: Shape, ndim: int, *index: int) -> InputError:
+    axes = "n, n+1" if ndim == 2 else "n, n+1, relations"
+    remedy = f"pass [dependent, head] as ({axes}), with the root as head 0"
+    if not index:
+        remedy += f", a padded batch (B, {axes}), or a list of sentences"
+    if len(shape) >= ndim and shape[-ndim] == shape[1 - ndim]:
+        remedy += "; if the root has a row of its own, slice that off"
+    elif ndim == 2 and _is_sentence(shape[-3:], 3):
+        remedy += "; for a last axis of relations, pass labeled=True"
+    return InputError.about("scores", f"has shape {shape}; {remedy}", index)
+
+
+def _read_lengths(lengths: object, words: Shape) -> Array:
+    array = as_integers(lengths, "lengths")
+    if len(words) != 2:
+        raise InputError.about("lengths", "comes with one sentence; pass a padded batch with it")
+    if array.shape != words[:1]:
+        raise InputError.about(
+            "lengths", f"has shape {array.shape}; pass one for each of {words[0]} sentences"
+        )
+    remedy = f"use 0 to {words[1]}, counting the words but not the root"
+    require((array >= 0) & (array <= words[1]), array, "lengths", remedy)
+    return array

@@ -1,0 +1,55 @@
+"""Results whose actions are trees."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._labels import Labels
+from .._results import Best, Decision, _Result
+from ._model import Model
+
+
+class _Labeled(_Result):
+    __slots__ = ()
+
+    def names(self, labels: Labels | None = None) -> Any:
+        """Each word's ``[head, relation]``, the relation named by `labels`; None for -1."""
+        names = None if labels is None else self._checked_names(labels)
+
+        def named(pairs: Any) -> Any:
+            table = np.where(pairs < 0, None, pairs)
+            if names is not None:
+                table[..., 1] = np.fromiter((*names, None), dtype=object)[pairs[..., 1]]
+            return table.tolist()
+
+        action = self._action
+        return [*map(named, action)] if isinstance(action, list) else named(action)
+
+
+class LabeledBest(_Labeled, Best):
+    """A `Best` whose actions are (head, relation) pairs."""
+
+    __slots__ = ()
+
+
+class LabeledDecision(_Labeled, Decision):
+    """A `Decision` whose actions are (head, relation) pairs."""
+
+    __slots__ = ()
+
+
+def as_best(model: Model, trees: Any, scores: Any) -> Best:
+    return (Best if model.relations is None else LabeledBest)(trees, scores, _name_count(model))
+
+
+def as_decision(model: Model, trees: Any, risks: Any) -> Decision:
+    result = Decision if model.relations is None else LabeledDecision
+    return result(trees, risks, _name_count(model))
+
+
+def _name_count(model: Model) -> int | None:
+    """How many names `names` takes: one for each relation, or else for each head."""
+    pieces = model.scores if isinstance(model.scores, list) else [model.scores]
+    return max((piece.shape[-1] for piece in pieces), default=None)

@@ -1,0 +1,262 @@
+//! Picks the algorithm and the arithmetic for one sentence.
+//!
+//! Float64 vectors come first. Their result stands only if a bound shows that neither rounding
+//! nor underflow can have changed it. Otherwise, and before a sentence is declared to have no
+//! tree, the same algorithm runs on fixed-point logarithms that are wide enough for its scores.
+
+use super::Shape;
+use super::algebra::{ExactBest, ExactTotal, FastBest, FastTotal};
+use super::chart::Chart;
+use super::contraction::Contraction;
+use super::elimination::{self, Elimination, LEAST_TOTAL};
+use super::fixed::{Fixed, Score, WIDE, Wide};
+use super::table::Table;
+use crate::error::{Result, grown};
+use crate::parallel::Ticker;
+use crate::runtime::{Kernel, Runtime};
+use crate::simd::math::{exp, power_of_two};
+use crate::simd::{Vector, vectorized};
+
+/// The most nats that a best tree in float64 may lie below each word's own best head. Rounding
+/// is relative to this gap, and so stays near 1e-11 a word.
+const MOST_STRAIN: f64 = 1e5;
+
+/// Calls `$function::<LIMBS>`, with enough limbs for numbers up to `$magnitude`.
+macro_rules! with_limbs {
+    ($magnitude:expr, $function:ident $arguments:tt) => {
+        match $magnitude {
+            magnitude if Fixed::<2>::holds(magnitude) => $function::<2> $arguments,
+            magnitude if Fixed::<4>::holds(magnitude) => $function::<4> $arguments,
+            _ => $function::<WIDE> $arguments,
+        }
+    };
+}
+
+/// One thread's scratch space, and the latest results.
+pub struct Solver<V: Vector<Float = f64>> {
+    shape: Shape,
+    exact_only: bool,
+    /// Whether the latest sentence needed fixed point.
+    pub was_exact: bool,
+    pub heads: Vec<usize>,
+    /// The scores less each word's best; for totals, weights that sum to 1 for each word.
+    scaled: Table<f64>,
+    /// Each word's best score, and its weights' sum relative to that.
+    scales: Vec<(f64, f64)>,
+    contraction: Contraction<FastBest<V>>,
+    best_chart: Chart<FastBest<V>>,
+    total_chart: Chart<FastTotal<V>>,
+    elimination: Elimination,
+}
+
+/// The scores of a sentence's arcs, and the factors by which other relations add to each.
+pub type Weights<'a> = (&'a Table<f64>, Option<&'a Table<f64>>);
+
+impl<V: Vector<Float = f64>> Solver<V> {
+    pub fn new(shape: Shape, runtime: &Runtime) -> Self {
+        Self {
+            shape,
+            exact_only: runtime.kernel == Some(Kernel::Exact),
+            was_exact: false,
+            heads: Vec::new(),
+            scaled: Table::default(),
+            scales: Vec::new(),
+            contraction: Contraction::new(),
+            best_chart: Chart::new(),
+            total_chart: Chart::new(),
+            elimination: Elimination::default(),
+        }
+    }
+
+    /// Finds the best `heads`, and tells whether there is a tree.
+    pub fn best(&mut self, scores: &Table<f64>, ticker: &mut Ticker) -> Result<bool> {
+        grown(&mut self.heads, 0, scores.words())?;
+        self.heads.truncate(scores.words());
+        if !self.exact_only && self.fast_best(scores, ticker)? {
+            return Ok(true);
+        }
+        self.was_exact = true;
+        let largest = largest_magnitude(scores);
+        // Tiny scores are scaled up, so that they are not lost below the fixed point's unit.
+        let unit = power_of_two(largest).min(1.0);
+        let (shape, heads) = (self.shape, &mut self.heads[..]);
+        with_limbs!(reach(scores, largest), exact_best(scores, unit, shape, heads, ticker))
+    }
+
+    fn fast_best(&mut self, scores: &Table<f64>, ticker: &mut Ticker) -> Result<bool> {
+        let Shape { projective, single_root } = self.shape;
+        if !projective {
+            let strain = self.contraction.best(scores, single_root, &mut self.heads, ticker)?;
+            return Ok(strain.is_some_and(|strain| strain <= MOST_STRAIN));
+        }
+        let sound = self.shift(scores)?
+            && -self.best_chart.inside(&self.scaled, single_root, ticker)? <= MOST_STRAIN;
+        if sound {
+            self.best_chart.trace(&mut self.heads);
+        }
+        Ok(sound)
+    }
+
+    /// The logarithm of all trees' weight, if there is a tree.
+    pub fn log_total(&mut self, weights: Weights, ticker: &mut Ticker) -> Result<Option<Wide>> {
+        let Some(total) = self.fast_total(weights, ticker)? else {
+            return self.exact_total(weights, None, ticker);
+        };
+        let rest = total.ln() + self.scales.iter().map(|(_, sum)| sum.ln()).sum::<f64>();
+        Ok(Some(Wide::sum(self.scales.iter().map(|&(top, _)| top).chain([rest]))))
+    }
+
+    /// Finds each arc's probability, and tells whether there is a tree.
+    pub fn marginals(
+        &mut self,
+        weights: Weights,
+        out: &mut Table<f64>,
+        ticker: &mut Ticker,
+    ) -> Result<bool> {
+        let Shape { projective, single_root } = self.shape;
+        if self.fast_total(weights, ticker)?.is_none() {
+            return Ok(self.exact_total(weights, Some(out), ticker)?.is_some());
+        } else if projective {
+            self.total_chart.marginals(&self.scaled, single_root, out, ticker)?;
+        } else {
+            self.elimination.marginals::<V>(&self.scaled, single_root, out, ticker)?;
+        }
+        Ok(true)
+    }
+
+    /// The chance of a tree if each word chose its head alone, unless that is too small to trust.
+    fn fast_total(
+        &mut self,
+        (scores, masses): Weights,
+        ticker: &mut Ticker,
+    ) -> Result<Option<f64>> {
+        if self.exact_only || !self.shift(scores)? {
+            return Ok(None);
+        }
+        vectorized!(V, {
+            for (word, (_, total)) in self.scales.iter_mut().enumerate() {
+                let (row, mut sum) = (&mut self.scaled[word], V::zero());
+                for (index, cells) in row.chunks_exact_mut(V::LANES).enumerate() {
+                    let mut weight = exp(V::load(cells));
+                    if let Some(masses) = masses {
+                        weight = weight * V::load(&masses[word][index * V::LANES..]);
+                    }
+                    weight.store(cells);
+                    sum = sum + weight;
+                }
+                *total = sum.reduce_sum();
+                let scale = 1.0 / *total;
+                row.iter_mut().for_each(|weight| *weight *= scale);
+            }
+        });
+        let Shape { projective, single_root } = self.shape;
+        if !projective {
+            return self.elimination.total::<V>(&self.scaled, single_root, ticker);
+        }
+        let total = self.total_chart.inside(&self.scaled, single_root, ticker)?;
+        Ok((total >= LEAST_TOTAL).then_some(total))
+    }
+
+    fn exact_total(
+        &mut self,
+        weights: Weights,
+        marginals: Option<&mut Table<f64>>,
+        ticker: &mut Ticker,
+    ) -> Result<Option<Wide>> {
+        self.was_exact = true;
+        let (reach, shape) = (reach(weights.0, largest_magnitude(weights.0)), self.shape);
+        with_limbs!(reach, exact_total(weights, shape, marginals, ticker))
+    }
+
+    /// Subtracts each word's best score, and tells whether every word has a possible head.
+    fn shift(&mut self, scores: &Table<f64>) -> Result<bool> {
+        self.scaled.resize(scores.words(), 0.0)?;
+        self.scales.clear();
+        vectorized!(V, {
+            for word in 0..scores.words() {
+                let (row, mut top) = (&scores[word], V::splat(f64::IMPOSSIBLE));
+                for cells in row.chunks_exact(V::LANES) {
+                    top = top.max(V::load(cells));
+                }
+                let top = top.reduce_max();
+                if !top.is_possible() {
+                    return Ok(false);
+                }
+                let shifted = self.scaled[word].chunks_exact_mut(V::LANES);
+                for (shifted, cells) in shifted.zip(row.chunks_exact(V::LANES)) {
+                    (V::load(cells) - V::splat(top)).store(shifted);
+                }
+                self.scales.push((top, 1.0));
+            }
+            Ok(true)
+        })
+    }
+}
+
+fn largest_magnitude(scores: &Table<f64>) -> f64 {
+    let all = (0..scores.words()).flat_map(|word| &scores[word]);
+    all.filter(|score| score.is_possible()).fold(0.0, |most, score| score.abs().max(most))
+}
+
+/// A bound on any number that an algorithm makes of these scores. Each is a few sums over trees
+/// or forests, whose counts add under 100 nats a word.
+fn reach(scores: &Table<f64>, largest: f64) -> f64 {
+    16.0 * scores.words() as f64 * (largest + 100.0)
+}
+
+fn in_fixed_point<const LIMBS: usize>(
+    (scores, masses): Weights,
+    unit: f64,
+    ticker: &mut Ticker,
+) -> Result<Table<Fixed<LIMBS>>> {
+    let mut arcs = Table::default();
+    arcs.resize(scores.words(), Fixed::IMPOSSIBLE)?;
+    for word in 0..scores.words() {
+        for head in 0..=scores.words() {
+            let others = masses.map_or(Fixed::NEUTRAL, |all| Fixed::new(all[word][head].ln()));
+            arcs[word][head] = Fixed::new(scores[word][head] / unit).plus(others);
+        }
+        ticker.tick(50 * LIMBS * scores.words())?;
+    }
+    Ok(arcs)
+}
+
+fn exact_best<const LIMBS: usize>(
+    scores: &Table<f64>,
+    unit: f64,
+    Shape { projective, single_root }: Shape,
+    heads: &mut [usize],
+    ticker: &mut Ticker,
+) -> Result<bool> {
+    let arcs = in_fixed_point::<LIMBS>((scores, None), unit, ticker)?;
+    if !projective {
+        let mut contraction = Contraction::<ExactBest<LIMBS>>::new();
+        return Ok(contraction.best(&arcs, single_root, heads, ticker)?.is_some());
+    }
+    let mut chart = Chart::<ExactBest<LIMBS>>::new();
+    let possible = chart.inside(&arcs, single_root, ticker)?.is_possible();
+    if possible {
+        chart.trace(heads);
+    }
+    Ok(possible)
+}
+
+fn exact_total<const LIMBS: usize>(
+    weights: Weights,
+    Shape { projective, single_root }: Shape,
+    marginals: Option<&mut Table<f64>>,
+    ticker: &mut Ticker,
+) -> Result<Option<Wide>> {
+    let arcs = in_fixed_point::<LIMBS>(weights, 1.0, ticker)?;
+    let total = if projective {
+        let mut chart = Chart::<ExactTotal<LIMBS>>::new();
+        let total = chart.inside(&arcs, single_root, ticker)?;
+        if let Some(marginals) = marginals.filter(|_| total.is_possible()) {
+            chart.marginals(&arcs, single_root, marginals, ticker)?;
+        }
+        total
+    } else {
+        elimination::exactly(&arcs, single_root, marginals, ticker)?
+    };
+    Ok(total.is_possible().then(|| total.widened()))
+}
