@@ -86,9 +86,9 @@ def test_only_trees_have_a_probability(shape, twin):
     np.testing.assert_allclose(post.log_prob(heads), expected, rtol=1e-12)
 
 
-def test_ties_fall_alike_everywhere(shape):
+def test_ties_fall_alike_everywhere(shape, dtype):
     rng = np.random.default_rng(3)
-    scores = [whole_scores(rng, (n, n + 1, 2), zeros=0.5) for n in rng.integers(1, 11, 100)]
+    scores = [whole_scores(rng, (n, n + 1, 2), dtype, zeros=0.5) for n in rng.integers(1, 11, 100)]
     options = {"kind": "logits", "labeled": True, **shape}
     results = [t.trees.Posterior(scores, **options).best(on_infeasible="mark") for t in engines()]
     assert_identical(results[1], results[0])
@@ -124,3 +124,14 @@ def test_the_guards_let_no_wrong_answer_through(shape, scale):
     guarded = answers(mr, scores, shape)
     _core.force_kernel("exact")
     assert_close(guarded, answers(mr, scores, shape), 1e-9)
+
+
+@pytest.mark.parametrize("penalty", [0, 1e4, 1e7])
+def test_float32_is_searched_in_float64_where_it_would_round(shape, level, penalty):
+    rng = np.random.default_rng(6)
+    scores = [logits(rng, n).astype(np.float32) for n in [*range(1, 35), *[8] * 100, 130]]
+    for own in scores:
+        own[:, 0] -= penalty
+    narrow = mr.trees.Posterior(scores, kind="logits", **shape)
+    wide = mr.trees.Posterior([own.astype(float) for own in scores], kind="logits", **shape)
+    assert_close(narrow.best(), wide.best(), 1e-9)

@@ -19,7 +19,8 @@ class _Labeled(_Result):
         names = None if labels is None else self._checked_names(labels)
 
         def named(pairs: Any) -> Any:
-            table = np.where(pairs < 0, None, pairs)
+            table = pairs.astype(object)
+            table[pairs < 0] = None
             if names is not None:
                 table[..., 1] = np.fromiter((*names, None), dtype=object)[pairs[..., 1]]
             return table.tolist()

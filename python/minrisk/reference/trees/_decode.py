@@ -48,7 +48,7 @@ def word_costs(batch: Sentences, costs: Any, index: Index) -> list[float]:
         return [1.0] * batch.words(index)
     entries = [batch.entry(costs, index, (word,)) for word in range(batch.words(index))]
     for cost, place in entries:
-        if not abs(cost) <= float(np.finfo(batch.dtype).max):
+        if not abs(cost) <= float(np.finfo(batch.dtype.name).max):
             problem = f"is {cost}; it must be finite in {batch.dtype}, so use smaller units"
             raise InputError.about("loss", problem, place)
     return [cost for cost, _ in entries]

@@ -88,7 +88,7 @@ pub trait Total: Algebra {
     fn share(first: Self::Cell, second: Self::Cell, whole: Self::Cell) -> f64;
 }
 
-/// Float64 scores.
+/// Floating-point scores.
 pub struct FastBest<V>(PhantomData<V>);
 /// Float64 weights.
 pub struct FastTotal<V>(PhantomData<V>);
@@ -97,12 +97,12 @@ pub struct ExactBest<const LIMBS: usize>;
 /// Weights, as their fixed-point logarithms.
 pub struct ExactTotal<const LIMBS: usize>;
 
-impl<V: Vector<Float = f64>> Algebra for FastBest<V> {
-    type Cell = f64;
+impl<V: Vector<Float: Score>> Algebra for FastBest<V> {
+    type Cell = V::Float;
     type Sum = V;
     type Lanes = V;
-    const ZERO: f64 = f64::IMPOSSIBLE;
-    const ONE: f64 = f64::NEUTRAL;
+    const ZERO: V::Float = Score::IMPOSSIBLE;
+    const ONE: V::Float = Score::NEUTRAL;
     const WORK: usize = 2;
 
     #[inline(always)]
@@ -110,18 +110,18 @@ impl<V: Vector<Float = f64>> Algebra for FastBest<V> {
         V::splat(Self::ZERO)
     }
     #[inline(always)]
-    fn add_product(sum: V, first: &[f64], second: &[f64]) -> V {
+    fn add_product(sum: V, first: &[V::Float], second: &[V::Float]) -> V {
         sum.max(V::load(first) + V::load(second))
     }
     #[inline(always)]
-    fn store(sum: V, cells: &mut [f64]) {
+    fn store(sum: V, cells: &mut [V::Float]) {
         sum.store(cells);
     }
 }
 
-impl<V: Vector<Float = f64>> Maximum for FastBest<V> {
+impl<V: Vector<Float: Score>> Maximum for FastBest<V> {
     #[inline(always)]
-    fn best_word(row: &[f64]) -> (usize, f64) {
+    fn best_word(row: &[V::Float]) -> (usize, V::Float) {
         let mut top = V::select(V::first_lanes(1), Self::empty(), V::load(row));
         for cells in row[V::LANES..].chunks_exact(V::LANES) {
             top = top.max(V::load(cells));
@@ -142,7 +142,7 @@ impl<V: Vector<Float = f64>> Maximum for FastBest<V> {
     }
 
     #[inline(always)]
-    fn raise(best: &mut [f64], row: &[f64], offset: f64) {
+    fn raise(best: &mut [V::Float], row: &[V::Float], offset: V::Float) {
         for (best, cells) in best.chunks_exact_mut(V::LANES).zip(row.chunks_exact(V::LANES)) {
             V::load(best).max(V::load(cells) - V::splat(offset)).store(best);
         }

@@ -6,10 +6,10 @@
 
 use super::algebra::{Algebra, Maximum, Total, Walks, first_best};
 use super::fixed::Score;
-use super::table::{PAD, Table};
+use super::table::Table;
 use crate::error::{Result, grown};
 use crate::parallel::Ticker;
-use crate::simd::{Vector, vectorized};
+use crate::simd::{MAX_LANES, Vector, vectorized};
 
 /// The kinds of span. Each is a table.
 #[derive(Clone, Copy)]
@@ -63,10 +63,10 @@ impl<A: Algebra> Chart<A> {
             let cells = grown(
                 &mut self.cells,
                 A::ZERO,
-                size.saturating_mul(tables).saturating_add(2 * PAD),
+                size.saturating_mul(tables).saturating_add(2 * MAX_LANES),
             )?;
             if self.tables == 0 {
-                self.origin = PAD + cells.as_ptr().align_offset(64) % PAD;
+                self.origin = MAX_LANES + cells.as_ptr().align_offset(64) % MAX_LANES;
                 cells[..self.origin].fill(A::ZERO);
             }
             cells[self.origin + size * self.tables..].fill(A::ZERO);
@@ -146,7 +146,7 @@ impl<A: Algebra> Chart<A> {
         let seconds = self.ending([(Left, 0, end), (Right, 1, end), (LeftArc, 1, end)]);
         let [pair, right, left] = A::dots([A::empty(); 3], &self.cells, [firsts, seconds], inner);
         // The splits that leave a single position on one side remain.
-        let (ones, mut pairs) = ([A::ONE; PAD], [A::ZERO; PAD]);
+        let (ones, mut pairs) = ([A::ONE; MAX_LANES], [A::ZERO; MAX_LANES]);
         A::store(
             A::add_product(pair, &ones, &self.cells[self.place(Left, inner, start + 1)..]),
             &mut pairs,

@@ -97,7 +97,7 @@ impl Task for Decode<'_> {
             }
             ticker.tick(self.model.table_size(words) / words * 10)?;
         }
-        if !solver.best(gains, ticker)? {
+        if !solver.best(gains, false, ticker)? {
             return self.model.without_tree(index, self.on_infeasible, f64::INFINITY);
         }
         self.model.write_tree(&solver.heads, relation, cells);

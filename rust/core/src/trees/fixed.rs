@@ -19,27 +19,33 @@ pub trait Score: Copy + PartialOrd {
     fn value(self) -> f64;
 }
 
-impl Score for f64 {
-    const IMPOSSIBLE: Self = f64::NEG_INFINITY;
-    const NEUTRAL: Self = 0.0;
+macro_rules! float_score {
+    ($float:ident) => {
+        impl Score for $float {
+            const IMPOSSIBLE: Self = $float::NEG_INFINITY;
+            const NEUTRAL: Self = 0.0;
 
-    #[inline(always)]
-    fn is_possible(self) -> bool {
-        self > Self::IMPOSSIBLE
-    }
-    #[inline(always)]
-    fn plus(self, other: Self) -> Self {
-        self + other
-    }
-    #[inline(always)]
-    fn minus(self, other: Self) -> Self {
-        self - other
-    }
-    #[inline(always)]
-    fn value(self) -> f64 {
-        self
-    }
+            #[inline(always)]
+            fn is_possible(self) -> bool {
+                self > Self::IMPOSSIBLE
+            }
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                self + other
+            }
+            #[inline(always)]
+            fn minus(self, other: Self) -> Self {
+                self - other
+            }
+            #[inline(always)]
+            fn value(self) -> f64 {
+                self.into()
+            }
+        }
+    };
 }
+float_score!(f32);
+float_score!(f64);
 
 /// A multiple of 2^-64 in two's complement, lowest limb first. One pattern of the highest limb is
 /// set aside to mean "impossible", which absorbs whatever is added to it.

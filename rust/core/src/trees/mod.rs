@@ -12,6 +12,7 @@ mod decode;
 mod elimination;
 mod fixed;
 mod posterior;
+mod rough;
 mod sentences;
 mod solver;
 mod table;

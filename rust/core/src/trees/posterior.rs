@@ -19,7 +19,7 @@ pub fn best(
     out: (&mut [i64], &mut [f64]),
     runtime: &Runtime,
 ) -> Result<()> {
-    batch::run(model, Best(model, on_infeasible), out, runtime)
+    batch::run(model, Best { model, on_infeasible, rough: !model.is_double() }, out, runtime)
 }
 
 /// Each arc's probability, laid out like the scores.
@@ -55,7 +55,11 @@ fn checked(model: &Model, sentence: Sentence, total: f64) -> Result<f64> {
     Err(model.scores.error(sentence.index, &[], problem.into()))
 }
 
-struct Best<'a>(&'a Model<'a>, OnInfeasible);
+struct Best<'a> {
+    model: &'a Model<'a>,
+    on_infeasible: OnInfeasible,
+    rough: bool,
+}
 
 impl Task for Best<'_> {
     type Cell = i64;
@@ -66,7 +70,7 @@ impl Task for Best<'_> {
     }
 
     fn size(&self, span: usize) -> usize {
-        self.0.tree_size(span)
+        self.model.tree_size(span)
     }
 
     fn run<V: Vector<Float = f64>>(
@@ -77,8 +81,8 @@ impl Task for Best<'_> {
         ticker: &mut Ticker,
     ) -> Result<f64> {
         const MOST_IN_FLOATS: f64 = 1e4;
-        let Self(model, on_infeasible) = *self;
-        if !solver.best(&arcs.scores, ticker)? {
+        let Self { model, on_infeasible, rough } = *self;
+        if !solver.best(&arcs.scores, rough, ticker)? {
             return model.without_tree(sentence.index, on_infeasible, f64::NEG_INFINITY);
         }
         model.write_tree(&solver.heads, |word, head| arcs.favourite(word, head, 1.0), cells);

@@ -10,6 +10,7 @@ use super::chart::Chart;
 use super::contraction::Contraction;
 use super::elimination::{self, Elimination, LEAST_TOTAL};
 use super::fixed::{Fixed, Score, WIDE, Wide};
+use super::rough::{RoughSearch, rough_search};
 use super::table::Table;
 use crate::error::{Result, grown};
 use crate::parallel::Ticker;
@@ -45,6 +46,7 @@ pub struct Solver<V: Vector<Float = f64>> {
     scales: Vec<(f64, f64)>,
     contraction: Contraction<FastBest<V>>,
     best_chart: Chart<FastBest<V>>,
+    rough_chart: Box<dyn RoughSearch>,
     total_chart: Chart<FastTotal<V>>,
     elimination: Elimination,
 }
@@ -63,16 +65,18 @@ impl<V: Vector<Float = f64>> Solver<V> {
             scales: Vec::new(),
             contraction: Contraction::new(),
             best_chart: Chart::new(),
+            rough_chart: rough_search(runtime.level),
             total_chart: Chart::new(),
             elimination: Elimination::default(),
         }
     }
 
-    /// Finds the best `heads`, and tells whether there is a tree.
-    pub fn best(&mut self, scores: &Table<f64>, ticker: &mut Ticker) -> Result<bool> {
+    /// Finds the best `heads`, and tells whether there is a tree. If `rough`, float32's
+    /// precision will do.
+    pub fn best(&mut self, scores: &Table<f64>, rough: bool, ticker: &mut Ticker) -> Result<bool> {
         grown(&mut self.heads, 0, scores.words())?;
         self.heads.truncate(scores.words());
-        if !self.exact_only && self.fast_best(scores, ticker)? {
+        if !self.exact_only && self.fast_best(scores, rough, ticker)? {
             return Ok(true);
         }
         self.was_exact = true;
@@ -83,14 +87,20 @@ impl<V: Vector<Float = f64>> Solver<V> {
         with_limbs!(reach(scores, largest), exact_best(scores, unit, shape, heads, ticker))
     }
 
-    fn fast_best(&mut self, scores: &Table<f64>, ticker: &mut Ticker) -> Result<bool> {
+    fn fast_best(&mut self, scores: &Table<f64>, rough: bool, ticker: &mut Ticker) -> Result<bool> {
         let Shape { projective, single_root } = self.shape;
         if !projective {
             let strain = self.contraction.best(scores, single_root, &mut self.heads, ticker)?;
             return Ok(strain.is_some_and(|strain| strain <= MOST_STRAIN));
         }
-        let sound = self.shift(scores)?
-            && -self.best_chart.inside(&self.scaled, single_root, ticker)? <= MOST_STRAIN;
+        if !self.shift(scores)? {
+            return Ok(false);
+        } else if rough
+            && self.rough_chart.best(&self.scaled, single_root, &mut self.heads, ticker)?
+        {
+            return Ok(true);
+        }
+        let sound = -self.best_chart.inside(&self.scaled, single_root, ticker)? <= MOST_STRAIN;
         if sound {
             self.best_chart.trace(&mut self.heads);
         }
