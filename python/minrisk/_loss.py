@@ -135,7 +135,10 @@ class Loss:
         if by.shape[-2:] == (1, 1):
             blocks = tuple(block.scaled(by[..., 0, 0]) for block in self._blocks)
         else:
-            blocks = (Block("dense", _product(np.asarray(self), by)),)
+            # The blocks stay apart, since a later one is what marks a reject action.
+            bounds = np.cumsum([block.shape[0] for block in self._blocks[:-1]], dtype=int)
+            tables = np.split(_product(np.asarray(self), by), bounds, axis=-2)
+            blocks = tuple(Block("dense", np.ascontiguousarray(table)) for table in tables)
         return Loss(blocks, self._action_names, self._label_names, self._needs_names)
 
     __rmul__ = __mul__

@@ -60,9 +60,31 @@ pub enum OnInfeasible {
 
 /// Makes room for `additional` more items.
 pub fn reserve<T>(items: &mut Vec<T>, additional: usize) -> Result<()> {
+    let before = items.capacity();
     items.try_reserve(additional).map_err(|_| Error::Memory {
         bytes: items.len().saturating_add(additional).saturating_mul(size_of::<T>()),
-    })
+    })?;
+    if items.capacity() != before {
+        prefer_huge_pages(items.as_mut_ptr().cast(), items.capacity() * size_of::<T>());
+    }
+    Ok(())
+}
+
+/// Touching a large table for the first time, in small pages, can take longer than filling it.
+fn prefer_huge_pages(start: *mut u8, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    if bytes >= 4 << 20 {
+        let into_page = start.addr() % 4096;
+        // SAFETY: this advice changes no contents, and a refusal is harmless.
+        unsafe {
+            libc::madvise(
+                start.wrapping_sub(into_page).cast(),
+                bytes + into_page,
+                libc::MADV_HUGEPAGE,
+            )
+        };
+    }
+    let _ = (start, bytes);
 }
 
 /// `vec![value; len]`. Compute `len` with saturating arithmetic, so that overflow fails here.

@@ -36,8 +36,12 @@ impl FloatsMut<'_> {
     pub fn write<F: Float>(&mut self, start: usize, values: &[F]) {
         let range = start..start + values.len();
         match self {
-            Self::F64(slots) => convert(F::data(values), 0, 1, &mut slots[range]),
-            Self::F32(slots) => convert(F::data(values), 0, 1, &mut slots[range]),
+            Self::F64(slots) => {
+                convert(F::data(values), 0, line(values.len(), 1), &mut slots[range])
+            }
+            Self::F32(slots) => {
+                convert(F::data(values), 0, line(values.len(), 1), &mut slots[range])
+            }
         }
     }
 }
@@ -261,13 +265,13 @@ impl<'a> Rows<'a> {
         run
     }
 
-    /// Calls `copy(data, offset, stride, destination)` for stretches that cover the rows `ids`.
+    /// Calls `copy(data, offset, axes, destination)` for tables that cover the rows `ids`.
     #[inline(always)]
     fn read_with<T>(
         &self,
         ids: &RowIds,
         out: &mut [T],
-        copy: impl Fn(Data, usize, isize, &mut [T]),
+        copy: impl Fn(Data, usize, [Axis; 2], &mut [T]),
     ) {
         let (width, mut done) = (self.width(), 0);
         while done < ids.count() && width > 0 {
@@ -276,15 +280,17 @@ impl<'a> Rows<'a> {
             let rows = Axis { len: rows.len.min(wanted.len()), ..rows };
             let out = &mut out[done * width..(done + rows.len) * width];
             done += rows.len;
-            if let (1, Some(all)) = (outer.len, rows.joined(inner)) {
-                copy(data, offset, all.stride, out);
+            if outer.len == 1 {
+                copy(
+                    data,
+                    offset,
+                    rows.joined(inner).map_or([rows, inner], |all| [Axis::SINGLE, all]),
+                    out,
+                );
                 continue;
             }
             for (row, out) in out.chunks_exact_mut(width).enumerate() {
-                for (line, out) in out.chunks_exact_mut(inner.len).enumerate() {
-                    let offset = step(step(offset, row, rows.stride), line, outer.stride);
-                    copy(data, offset, inner.stride, out);
-                }
+                copy(data, step(offset, row, rows.stride), [outer, inner], out);
             }
         }
     }
@@ -311,12 +317,12 @@ impl<'a> Rows<'a> {
 
     /// [`Self::read`] for booleans, as bytes.
     pub fn read_bytes(&self, ids: &RowIds, out: &mut [u8]) {
-        self.read_with(ids, out, |data, offset, stride, out| match data {
-            Data::Bool(bytes) => map(bytes, offset, stride, out, |byte| byte),
+        self.read_with(ids, out, |data, offset, axes, out| match data {
+            Data::Bool(bytes) => map(bytes, offset, axes, out, |byte| byte),
             _ => {
-                for (index, byte) in out.iter_mut().enumerate() {
-                    *byte = (entry(data, step(offset, index, stride)) != 0.0).into();
-                }
+                let mut values = vec![0.0; out.len()];
+                convert::<f64>(data, offset, axes, &mut values);
+                out.iter_mut().zip(values).for_each(|(byte, value)| *byte = (value != 0.0).into());
             }
         });
     }
@@ -339,7 +345,7 @@ impl<'a> Rows<'a> {
             return &values[offset..offset + columns.len()];
         }
         let scratch = &mut scratch[..columns.len()];
-        convert(run.data, offset, stride, scratch);
+        convert(run.data, offset, line(scratch.len(), stride), scratch);
         scratch
     }
 
@@ -448,36 +454,67 @@ pub fn step(offset: usize, count: usize, stride: isize) -> usize {
 
 fn entry(data: Data, offset: usize) -> f64 {
     let mut value = [0.0];
-    convert(data, offset, 0, &mut value);
+    convert(data, offset, line(1, 0), &mut value);
     value[0]
 }
 
 #[inline]
-fn convert<F: Float>(data: Data, offset: usize, stride: isize, out: &mut [F]) {
+fn convert<F: Float>(data: Data, offset: usize, axes: [Axis; 2], out: &mut [F]) {
     let single = |value: f32| F::rounded(value.into());
     match data {
-        Data::F64(values) => map(values, offset, stride, out, F::rounded),
-        Data::F32(values) => map(values, offset, stride, out, single),
-        Data::F16(bits) if stride == 1 => F::from_halves(&bits[offset..offset + out.len()], out),
-        Data::F16(bits) => {
-            map(bits, offset, stride, out, |b| single(half::f16::from_bits(b).into()))
+        Data::F64(values) => map(values, offset, axes, out, F::rounded),
+        Data::F32(values) => map(values, offset, axes, out, single),
+        Data::F16(bits) if axes[1].stride == 1 && axes[1].len >= SHORTEST_LINE => {
+            for (index, out) in out.chunks_exact_mut(axes[1].len).enumerate() {
+                F::from_halves(&bits[step(offset, index, axes[0].stride)..][..out.len()], out);
+            }
         }
+        Data::F16(bits) => map(bits, offset, axes, out, |b| single(half::f16::from_bits(b).into())),
         Data::Bf16(bits) => {
-            map(bits, offset, stride, out, |bits| single(f32::from_bits(u32::from(bits) << 16)));
+            map(bits, offset, axes, out, |bits| single(f32::from_bits(u32::from(bits) << 16)));
         }
-        Data::Bool(bytes) => map(bytes, offset, stride, out, |b| single(u8::from(b != 0).into())),
-        Data::I64(values) => map(values, offset, stride, out, |value| F::rounded(value as f64)),
+        Data::Bool(bytes) => map(bytes, offset, axes, out, |b| single(u8::from(b != 0).into())),
+        Data::I64(values) => map(values, offset, axes, out, |value| F::rounded(value as f64)),
     }
 }
 
+/// Along a shorter line, setting up the loop costs more than running it.
+const SHORTEST_LINE: usize = 8;
+
+/// Fills `out` row by row from the table with these `axes`.
 #[inline(always)]
-fn map<T: Copy, U>(data: &[T], offset: usize, stride: isize, out: &mut [U], f: impl Fn(T) -> U) {
-    if stride == 1 {
-        let values = &data[offset..offset + out.len()];
-        out.iter_mut().zip(values).for_each(|(slot, &value)| *slot = f(value));
-    } else {
-        for (index, slot) in out.iter_mut().enumerate() {
-            *slot = f(data[step(offset, index, stride)]);
+fn map<T: Copy, U>(
+    data: &[T],
+    offset: usize,
+    [outer, inner]: [Axis; 2],
+    out: &mut [U],
+    f: impl Fn(T) -> U,
+) {
+    if inner.len < SHORTEST_LINE && outer.len > inner.len {
+        for column in 0..inner.len {
+            let first = step(offset, column, inner.stride);
+            for (row, out) in out.chunks_exact_mut(inner.len).enumerate() {
+                out[column] = f(data[step(first, row, outer.stride)]);
+            }
+        }
+        return;
+    }
+    for row in 0..outer.len {
+        let (first, out) =
+            (step(offset, row, outer.stride), &mut out[row * inner.len..][..inner.len]);
+        if inner.stride == 1 {
+            out.iter_mut()
+                .zip(&data[first..first + inner.len])
+                .for_each(|(slot, &value)| *slot = f(value));
+        } else {
+            for (index, slot) in out.iter_mut().enumerate() {
+                *slot = f(data[step(first, index, inner.stride)]);
+            }
         }
     }
+}
+
+/// The axes of a table of one line.
+fn line(len: usize, stride: isize) -> [Axis; 2] {
+    [Axis::SINGLE, Axis { len, stride }]
 }

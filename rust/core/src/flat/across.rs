@@ -6,7 +6,7 @@ use super::evaluator::Batch;
 use super::guard::Guard;
 use crate::error::{OnInfeasible, Result, grown};
 use crate::kind::{Kind, for_kind};
-use crate::loss::{Loss, Packed, TileLoss};
+use crate::loss::{Loss, SharedTables, TileLoss};
 use crate::simd::{Float, Vector, vectorized};
 use crate::tile::{Loader, unrolled};
 
@@ -27,11 +27,11 @@ struct Evaluated<'a, V> {
 }
 
 impl<'a, V: Vector> Tiles<'a, V> {
-    pub fn new(loss: &'a Loss<'a>, packed: &'a Packed<V::Float>) -> Self {
+    pub fn new(loss: &'a Loss<'a>, shared: &'a SharedTables<'a, V::Float>) -> Self {
         Self {
             actions: loss.actions(),
             truths: loss.truths(),
-            loss: TileLoss::new(loss, packed),
+            loss: TileLoss::new(loss, shared),
             loader: Loader::new(),
             cells: Vec::new(),
         }

@@ -6,7 +6,7 @@ use super::along::SingleRows;
 use super::pruned::{Prunable, Pruner};
 use crate::error::Result;
 use crate::kind::Kind;
-use crate::loss::{Loss, Packed, TileLoss};
+use crate::loss::{Loss, SharedTables, TileLoss};
 use crate::parallel::Ticker;
 use crate::rows::{RowIds, Rows};
 use crate::runtime::{Kernel, Runtime};
@@ -45,12 +45,12 @@ pub trait Evaluator<F> {
 }
 
 /// What the threads of a call share.
-pub struct Plan<'a, F> {
+pub struct Plan<'a, F: Float> {
     loss: &'a Loss<'a>,
     rows: usize,
     kernel: Kernel,
     rows_per_tile: usize,
-    packed: Option<Packed<F>>,
+    shared: Option<SharedTables<'a, F>>,
     prunable: Option<Prunable<'a, F>>,
 }
 
@@ -82,7 +82,7 @@ impl<'a, F: Float> Plan<'a, F> {
             _ => Kernel::Along,
         };
         if kernel != Kernel::Across {
-            return Ok(Self { loss, rows, kernel, rows_per_tile: 1, packed: None, prunable: None });
+            return Ok(Self { loss, rows, kernel, rows_per_tile: 1, shared: None, prunable: None });
         }
         let lanes = simd::lanes::<F>(runtime.level);
         let groups = (TILE_BYTES / (width * lanes * size_of::<F>())).max(1);
@@ -92,7 +92,7 @@ impl<'a, F: Float> Plan<'a, F> {
             rows,
             kernel,
             rows_per_tile,
-            packed: Some(Packed::new(loss, lanes)?),
+            shared: Some(SharedTables::new(loss, runtime.level)?),
             prunable: None,
         })
     }
@@ -121,7 +121,7 @@ impl<'a, F: Float> Plan<'a, F> {
 
     /// An evaluator for one thread.
     pub fn evaluator<'s>(&'s self, runtime: &Runtime<'s>) -> Box<dyn Evaluator<F> + 's> {
-        struct Build<'s, F>(&'s Plan<'s, F>, Runtime<'s>);
+        struct Build<'s, F: Float>(&'s Plan<'s, F>, Runtime<'s>);
         impl<'s, F: Float> WithVector<F> for Build<'s, F> {
             type Output = Box<dyn Evaluator<F> + 's>;
             fn run<V: Vector<Float = F>>(self) -> Self::Output {
@@ -129,7 +129,7 @@ impl<'a, F: Float> Plan<'a, F> {
                 Box::new(Kernels::<V> {
                     plan,
                     runtime,
-                    across: plan.packed.as_ref().map(|packed| Tiles::new(plan.loss, packed)),
+                    across: plan.shared.as_ref().map(|shared| Tiles::new(plan.loss, shared)),
                     along: SingleRows::new(plan.loss),
                     pruner: plan.prunable.as_ref().map(Pruner::new),
                     exact: SingleRows::new(plan.loss),

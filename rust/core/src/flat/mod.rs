@@ -3,6 +3,7 @@
 mod across;
 mod along;
 mod argmin;
+mod bounds;
 mod evaluator;
 mod guard;
 mod pruned;

@@ -1,68 +1,74 @@
 //! The risks of a tile of rows.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{Base, Block, Loss};
 use crate::error::{Result, filled, grown};
-use crate::rows::{RowIds, Rows};
-use crate::simd::product::{Panels, SumProduct, panel_product, with_width};
-use crate::simd::{Float, Upcoming, Vector, vectorized};
+use crate::rows::RowIds;
+use crate::simd::math::SUM_RUN;
+use crate::simd::product::{SumProduct, even_parts, panel_product, with_width};
+use crate::simd::{self, Float, Level, Upcoming, Vector, WithVector, prefetch, vectorized};
 use crate::tile::{Loader, unrolled};
 
 /// The groups that the dense product holds in registers at once.
 const GROUPS: usize = 3;
 /// The truths in one pass of the dense product: its inputs then stay in the first-level cache.
-const DEPTH: usize = 128;
+const DEPTH_BYTES: usize = 10 << 10;
 
-/// The shared dense tables of a loss, laid out for the product. Threads share one.
-pub struct Packed<F> {
-    tables: Vec<Option<PackedTable<F>>>,
+/// The shared dense tables of a loss, row-major in the working precision. Threads share one.
+pub struct SharedTables<'a, F: Float> {
+    /// For each block, its table and the largest magnitude in it, which is not finite if an entry
+    /// is not.
+    tables: Vec<Option<(Cow<'a, [F]>, f64)>>,
 }
 
-struct PackedTable<F> {
-    passes: Vec<Panels<F>>,
-    bound: f64,
-}
-
-impl<F: Float> Packed<F> {
-    /// Packs for vectors of `lanes` lanes.
-    pub fn new(loss: &Loss, lanes: usize) -> Result<Self> {
-        // The widest vectors come with twice the registers.
-        let widest = if lanes * size_of::<F>() == 64 { 8 } else { 4 };
-        let pack = |block: &Block| match &block.base {
-            Base::Dense(table) if table.is_shared() => PackedTable::new(table, widest).map(Some),
-            _ => Ok(None),
+impl<'a, F: Float> SharedTables<'a, F> {
+    pub fn new(loss: &Loss<'a>, level: Level) -> Result<Self> {
+        let share = |block: &Block<'a>| {
+            let Base::Dense(table) = &block.base else { return Ok(None) };
+            if !table.is_shared() {
+                return Ok(None);
+            }
+            let values = match table.in_place(&RowIds::Range(0..1)) {
+                Some(values) => Cow::Borrowed(&values[..table.width()]),
+                None => {
+                    let mut values = filled(F::zero(), table.width())?;
+                    table.read(&RowIds::Range(0..1), &mut values);
+                    Cow::Owned(values)
+                }
+            };
+            let bound = simd::dispatch(level, Magnitude(&values));
+            Ok(Some((values, bound)))
         };
-        Ok(Self { tables: loss.blocks.iter().map(pack).collect::<Result<_>>()? })
+        Ok(Self { tables: loss.blocks.iter().map(share).collect::<Result<_>>()? })
     }
 }
 
-impl<F: Float> PackedTable<F> {
-    fn new(table: &Rows, widest: usize) -> Result<Self> {
-        let [actions, truths] = table.shape();
-        let mut slab = filled(F::zero(), actions.saturating_mul(DEPTH.min(truths)))?;
-        let mut scratch = [F::zero(); DEPTH];
-        let (mut passes, mut bound, mut finite) = (Vec::new(), F::zero(), true);
-        for first in (0..truths).step_by(DEPTH) {
-            let depth = DEPTH.min(truths - first);
-            for (action, line) in slab.chunks_exact_mut(depth).take(actions).enumerate() {
-                let start = action * truths + first;
-                line.copy_from_slice(table.line(0, start..start + depth, &mut scratch));
-                for value in line {
-                    finite &= value.abs() < F::of(f64::INFINITY);
-                    bound = bound.max(value.abs());
-                }
+struct Magnitude<'a, F>(&'a [F]);
+
+impl<F: Float> WithVector<F> for Magnitude<'_, F> {
+    type Output = f64;
+
+    fn run<V: Vector<Float = F>>(self) -> f64 {
+        #[inline(always)]
+        fn scan<T: Vector>(values: &[T::Float]) -> f64 {
+            let (mut largest, mut finite) = (T::zero(), T::first_lanes(T::LANES));
+            for values in values.chunks_exact(T::LANES) {
+                let size = T::load(values).abs();
+                (largest, finite) = (largest.max(size), finite & size.less(T::of(f64::INFINITY)));
             }
-            passes.push(Panels::new((actions, depth), widest, |a, k| slab[a * depth + k])?);
+            if T::bitmask(!finite) == 0 { largest.reduce_max().widen() } else { f64::INFINITY }
         }
-        Ok(Self { passes, bound: if finite { bound.widen() } else { f64::INFINITY } })
+        let (whole, rest) = self.0.split_at(self.0.len() / V::LANES * V::LANES);
+        vectorized!(V, move { scan::<V>(whole).max(scan::<F>(rest)) })
     }
 }
 
 /// Evaluates a loss on tiles.
 pub struct TileLoss<'a, V: Vector> {
     loss: &'a Loss<'a>,
-    packed: &'a Packed<V::Float>,
+    shared: &'a SharedTables<'a, V::Float>,
     tables: Vec<V>,
 }
 
@@ -81,8 +87,8 @@ impl<'a, V: Vector> TileLoss<'a, V> {
     /// A tile of a multiple of this many groups is the fastest.
     pub const GROUPS: usize = GROUPS;
 
-    pub fn new(loss: &'a Loss<'a>, packed: &'a Packed<V::Float>) -> Self {
-        Self { loss, packed, tables: Vec::new() }
+    pub fn new(loss: &'a Loss<'a>, shared: &'a SharedTables<'a, V::Float>) -> Self {
+        Self { loss, shared, tables: Vec::new() }
     }
 
     /// Fills the tile `risks` for the rows `ids`, whose probabilities are the tile `weights` times
@@ -97,15 +103,15 @@ impl<'a, V: Vector> TileLoss<'a, V> {
     ) -> Result<V> {
         let (groups, pitch, truths) = (inverses.len(), self.loss.actions, self.loss.truths);
         let (mut first, mut bound) = (0, V::zero());
-        for (block, packed) in self.loss.blocks.iter().zip(&self.packed.tables) {
+        for (block, shared) in self.loss.blocks.iter().zip(&self.shared.tables) {
             let actions = first..first + block.shape()[0];
             first = actions.end;
             let mut product =
                 Product { weights, inverses, truths, risks: &mut *risks, pitch, actions };
-            let mut own_bound = match (&block.base, packed) {
-                (_, Some(table)) => {
+            let mut own_bound = match (&block.base, shared) {
+                (_, Some((table, bound))) => {
                     product.shared(table, &mut loader.upcoming);
-                    vectorized!(V, { V::of(table.bound) })
+                    vectorized!(V, { V::of(*bound) })
                 }
                 (Base::Dense(table), None) => {
                     let tables = grown(&mut self.tables, V::zero(), groups * table.width())?;
@@ -155,31 +161,41 @@ impl<V: Vector> Product<'_, V> {
         })
     }
 
-    fn shared(&mut self, table: &PackedTable<V::Float>, upcoming: &mut Upcoming) {
-        for (pass, panels) in table.passes.iter().enumerate() {
-            for (actions, weights) in panels.iter() {
+    fn shared(&mut self, table: &[V::Float], upcoming: &mut Upcoming) {
+        // The widest vectors come with twice the registers.
+        let widest = if size_of::<V>() == 64 { 8 } else { 4 };
+        for truths in even_parts(self.truths, (DEPTH_BYTES / size_of::<V>()).min(SUM_RUN)) {
+            for actions in even_parts(self.actions.len(), widest) {
                 upcoming.fetch();
                 with_width!(actions.len(), [1 2 3 4 5 6 7 8], WIDTH => {
-                    self.panel::<WIDTH>(weights, self.actions.start + actions.start, pass * DEPTH);
+                    self.panel::<WIDTH>(table, actions.start, truths.clone());
                 });
             }
         }
     }
 
-    fn panel<const WIDTH: usize>(&mut self, panel: &[V::Float], action: usize, truth: usize) {
+    fn panel<const WIDTH: usize>(&mut self, table: &[V::Float], action: usize, part: Range<usize>) {
         let Self { weights, inverses, truths, pitch, .. } = *self;
-        let (weights, risks) = (&weights[truth..], &mut self.risks[action..]);
+        let (weights, risks) =
+            (&weights[part.start..], &mut self.risks[self.actions.start + action..]);
         vectorized!(V, move {
+            let mut panel = [table; WIDTH];
+            for (index, costs) in panel.iter_mut().enumerate() {
+                *costs = &table[(action + index) * truths + part.start..][..part.len()];
+                if part.len() < truths {
+                    prefetch(costs.as_ptr().wrapping_add(WIDTH * truths).addr(), size_of_val(*costs));
+                }
+            }
             let (blocks, rest) = inverses.as_chunks::<GROUPS>();
             let mut group = 0;
             for inverses in blocks {
                 let tiles = (&weights[group * truths..], &mut risks[group * pitch..]);
-                panel_risks::<V, GROUPS, WIDTH>(panel, inverses, tiles, (truths, pitch), truth > 0);
+                panel_risks::<V, GROUPS, WIDTH>(panel, inverses, tiles, (truths, pitch), part.start > 0);
                 group += GROUPS;
             }
             for &inverse in rest {
                 let tiles = (&weights[group * truths..], &mut risks[group * pitch..]);
-                panel_risks::<V, 1, WIDTH>(panel, &[inverse], tiles, (truths, pitch), truth > 0);
+                panel_risks::<V, 1, WIDTH>(panel, &[inverse], tiles, (truths, pitch), part.start > 0);
                 group += 1;
             }
         })
@@ -226,7 +242,7 @@ impl<V: Vector> Product<'_, V> {
 /// Sets, or `adds` to, the risks of one panel for `COUNT` groups, which lie `pitches` apart.
 #[inline(always)]
 fn panel_risks<V: Vector, const COUNT: usize, const WIDTH: usize>(
-    panel: &[V::Float],
+    panel: [&[V::Float]; WIDTH],
     inverses: &[V; COUNT],
     (weights, risks): (&[V], &mut [V]),
     pitches: (usize, usize),
@@ -236,7 +252,11 @@ fn panel_risks<V: Vector, const COUNT: usize, const WIDTH: usize>(
     for (group, input) in inputs.iter_mut().enumerate() {
         *input = &weights[group * pitches.0..];
     }
-    let totals = panel_product::<V, SumProduct, COUNT, WIDTH>(panel, inputs);
+    let totals = panel_product::<V, SumProduct, COUNT, WIDTH>(
+        panel[0].len(),
+        |truth, action| panel[action][truth],
+        inputs,
+    );
     for (group, (totals, &inverse)) in totals.iter().zip(inverses).enumerate() {
         for (risk, &total) in risks[group * pitches.1..][..WIDTH].iter_mut().zip(totals) {
             *risk = if adds { total.mul_add(inverse, *risk) } else { total * inverse };

@@ -2,6 +2,7 @@
 
 use super::{Base, Loss};
 use crate::error::{Result, grown};
+use crate::rows::RowIds;
 use crate::simd::math::SUM_RUN;
 use crate::simd::{Float, Vector, flatten, vectorized};
 
@@ -36,14 +37,20 @@ impl<'a, V: Vector> RowLoss<'a, V> {
                 (_, Some(bound)) => bound,
                 (Base::Dense(table), None) => {
                     let scratch = grown(&mut self.line, V::Float::zero(), truths)?;
-                    vectorized!(V, {
-                        let mut magnitude = V::Float::zero();
-                        for (action, risk) in own.iter_mut().enumerate() {
-                            let costs = action * truths..(action + 1) * truths;
-                            let (total, size) = dot(table.line(row, costs, scratch), weights);
-                            (*risk, magnitude) = (total * inverse, magnitude + size);
+                    let own_risks = &mut *own;
+                    let whole = table.in_place(&RowIds::Range(row..row + 1));
+                    vectorized!(V, move {
+                        let mut sizes = V::zero();
+                        for (action, risk) in own_risks.iter_mut().enumerate() {
+                            let entries = action * truths..(action + 1) * truths;
+                            let costs = match whole {
+                                Some(whole) => &whole[entries],
+                                None => table.line(row, entries, scratch),
+                            };
+                            let (total, size) = dot(costs, weights);
+                            (*risk, sizes) = (total * inverse, sizes + size);
                         }
-                        magnitude
+                        sizes.reduce_sum()
                     })
                 }
                 (Base::Structured(structured), None) => {
@@ -72,37 +79,42 @@ pub(super) fn scaled_bound<V: Vector>(bound: V, scale: V, offset: V) -> V {
     (bound + one).mul_add(scale.abs() + one, offset.abs())
 }
 
-/// The dot product, and the sum of the magnitudes of `costs`.
+/// The dot product, and a vector whose lanes add up to the magnitudes of `costs`.
 #[inline(always)]
-pub fn dot<V: Vector>(costs: &[V::Float], weights: &[V]) -> (V::Float, V::Float) {
+pub fn dot<V: Vector>(costs: &[V::Float], weights: &[V]) -> (V::Float, V) {
     // Independent sums, to keep the multipliers busy.
     const WAYS: usize = 4;
-    let zero = V::zero();
-    let (whole, tail) = costs.split_at(costs.len() - costs.len() % V::LANES);
-    let (mut total, mut sizes) = (zero, [zero; WAYS]);
-    for (costs, weights) in
-        whole.chunks(WAYS * SUM_RUN * V::LANES).zip(weights.chunks(WAYS * SUM_RUN))
+    let (zero, len) = (V::zero(), costs.len());
+    if len < V::LANES {
+        let (mut total, mut size) = (V::Float::zero(), V::Float::zero());
+        for (&cost, &weight) in costs.iter().zip(flatten(weights)) {
+            (total, size) = (total + cost * weight, size + cost.abs());
+        }
+        return (total, V::select(V::first_lanes(1), V::splat(size), zero));
+    }
+    // The last vector overlaps the one before it, so only its end counts.
+    let (whole, is_new) = (len / V::LANES, !V::first_lanes(V::LANES - len % V::LANES));
+    let last = V::select(is_new, V::load(&costs[len - V::LANES..]), zero);
+    let (mut total, mut size) = (last * V::load(&flatten(weights)[len - V::LANES..]), last.abs());
+    let (blocks, rest) = weights[..whole].as_chunks::<WAYS>();
+    for (&weight, costs) in
+        rest.iter().zip(costs[(whole - rest.len()) * V::LANES..].chunks_exact(V::LANES))
     {
+        (total, size) = (V::load(costs).mul_add(weight, total), size + V::load(costs).abs());
+    }
+    let mut costs = costs.chunks_exact(WAYS * V::LANES);
+    for run in blocks.chunks(SUM_RUN) {
         let mut partial = [zero; WAYS];
-        let blocks = costs.chunks_exact(WAYS * V::LANES);
-        let rest = blocks.remainder().chunks_exact(V::LANES).zip(&weights[WAYS * blocks.len()..]);
-        for (costs, weights) in blocks.zip(weights.chunks_exact(WAYS)) {
+        for (weights, costs) in run.iter().zip(&mut costs) {
+            let mut sizes = zero;
             for way in 0..WAYS {
                 let cost = V::load(&costs[way * V::LANES..]);
                 partial[way] = cost.mul_add(weights[way], partial[way]);
-                sizes[way] = sizes[way] + cost.abs();
+                sizes = if way == 0 { cost.abs() } else { sizes + cost.abs() };
             }
-        }
-        for (costs, &weight) in rest {
-            let cost = V::load(costs);
-            (partial[0], sizes[0]) = (cost.mul_add(weight, partial[0]), sizes[0] + cost.abs());
+            size = size + sizes;
         }
         total = total + ((partial[0] + partial[1]) + (partial[2] + partial[3]));
     }
-    let mut total = total.reduce_sum();
-    let mut size = ((sizes[0] + sizes[1]) + (sizes[2] + sizes[3])).reduce_sum();
-    for (&cost, &weight) in tail.iter().zip(&flatten(weights)[whole.len()..]) {
-        (total, size) = (total + cost * weight, size + cost.abs());
-    }
-    (total, size)
+    (total.reduce_sum(), size)
 }

@@ -125,6 +125,20 @@ pub unsafe trait Vector:
         unzipped
     }
 
+    /// Sees each vector as 16-bit words, and adds the signed `words` times `fraction / 32768`,
+    /// rounded to the nearest, with wrapping. `fraction` is not negative.
+    #[inline(always)]
+    fn add_fraction_of_words(mut self, words: Self, fraction: i16) -> Self {
+        for (sum, word) in
+            as_words_mut(std::slice::from_mut(&mut self)).iter_mut().zip(as_words_mut(&mut [words]))
+        {
+            *sum = sum.wrapping_add(
+                ((i32::from(*word as i16) * i32::from(fraction) + 0x4000) >> 15) as u16,
+            );
+        }
+        self
+    }
+
     /// Block `i` comes from `address(i)`.
     ///
     /// # Safety
@@ -181,7 +195,7 @@ pub unsafe trait Vector:
     #[inline(always)]
     fn each_lane_where(
         cells: &[Self],
-        test: impl Fn(Self) -> Self::Mask,
+        mut test: impl FnMut(Self) -> Self::Mask,
         mut visit: impl FnMut(usize),
     ) {
         // A word of lanes at a time, since each loop's end is a mispredicted branch.
@@ -216,6 +230,13 @@ pub fn flatten<V: Vector>(vectors: &[V]) -> &[V::Float] {
 pub fn flatten_mut<V: Vector>(vectors: &mut [V]) -> &mut [V::Float] {
     // SAFETY: `Vector` promises this layout, and any bits are a valid float.
     unsafe { std::slice::from_raw_parts_mut(vectors.as_mut_ptr().cast(), vectors.len() * V::LANES) }
+}
+
+/// The bits of `vectors`, as 16-bit words.
+#[inline(always)]
+pub fn as_words_mut<V: Vector>(vectors: &mut [V]) -> &mut [u16] {
+    // SAFETY: floats are whole words with no padding, and any bits are valid for both.
+    unsafe { std::slice::from_raw_parts_mut(vectors.as_mut_ptr().cast(), size_of_val(vectors) / 2) }
 }
 
 /// How a row of numbers lies in vectors, which are then called cells.

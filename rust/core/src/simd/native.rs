@@ -139,14 +139,14 @@ vector!(EmulatedF64(fearless_simd::f64x8<Baseline>): [f64 as u64; 8], Baseline, 
 mod x86 {
     use std::arch::x86_64::*;
 
-    use fearless_simd::{Avx2, Avx512, f32x8, f32x16, f64x4, f64x8};
+    use fearless_simd::{Avx2, Avx512, f32x8, f32x16, f64x4, f64x8, u16x16, u16x32};
 
     use super::*;
 
     /// A vector whose blocks are loaded and shuffled by the given intrinsics.
     macro_rules! x86_vector {
         ($name:ident($inner:ty): [$float:ident as $bits:ident; $lanes:literal], $level:ident,
-         $low:ident, $high:ident, $even:expr, $odd:expr, $load:ident $(then $cast:ident)?) => {
+         $low:ident, $high:ident, $even:expr, $odd:expr, $words:ident, $load:ident $(then $cast:ident)?) => {
             vector!($name($inner): [$float as $bits; $lanes], $level, fused: true,
                 // SAFETY: this type is named only once the CPU is known to have the level.
                 unsafe { $level::assume_supported() },
@@ -163,6 +163,10 @@ mod x86 {
                     // SAFETY: as for the token.
                     let (even, odd) = unsafe { ($even(first, second), $odd(first, second)) };
                     (Self(even.simd_into(Self::token())), Self(odd.simd_into(Self::token())))
+                }
+
+                fn add_fraction_of_words(self, words: Self, fraction: i16) -> Self {
+                    Self($words(self.0.bitcast(), words.0.bitcast(), fraction).bitcast())
                 }
 
                 unsafe fn load_blocks(address: impl Fn(usize) -> *const u8) -> Self {
@@ -191,20 +195,34 @@ mod x86 {
         }
     }
 
+    #[inline(always)]
+    fn avx2_words(sums: u16x16<Avx2>, words: u16x16<Avx2>, by: i16) -> u16x16<Avx2> {
+        // SAFETY: the arguments prove the level.
+        let parts = unsafe { _mm256_mulhrs_epi16(words.into(), _mm256_set1_epi16(by)) };
+        sums + u16x16::simd_from(sums.token(), parts)
+    }
+
+    #[inline(always)]
+    fn avx512_words(sums: u16x32<Avx512>, words: u16x32<Avx512>, by: i16) -> u16x32<Avx512> {
+        // SAFETY: the arguments prove the level.
+        let parts = unsafe { _mm512_mulhrs_epi16(words.into(), _mm512_set1_epi16(by)) };
+        sums + u16x32::simd_from(sums.token(), parts)
+    }
+
     x86_vector!(Avx2F32(f32x8<Avx2>): [f32 as u32; 8], Avx2,
         _mm256_unpacklo_ps, _mm256_unpackhi_ps,
-        _mm256_permute2f128_ps::<0x20>, _mm256_permute2f128_ps::<0x31>, two_blocks);
+        _mm256_permute2f128_ps::<0x20>, _mm256_permute2f128_ps::<0x31>, avx2_words, two_blocks);
     x86_vector!(Avx2F64(f64x4<Avx2>): [f64 as u64; 4], Avx2,
         _mm256_unpacklo_pd, _mm256_unpackhi_pd,
         _mm256_permute2f128_pd::<0x20>, _mm256_permute2f128_pd::<0x31>,
-        two_blocks then _mm256_castps_pd);
+        avx2_words, two_blocks then _mm256_castps_pd);
     x86_vector!(Avx512F32(f32x16<Avx512>): [f32 as u32; 16], Avx512,
         _mm512_unpacklo_ps, _mm512_unpackhi_ps,
-        _mm512_shuffle_f32x4::<0x88>, _mm512_shuffle_f32x4::<0xdd>, four_blocks);
+        _mm512_shuffle_f32x4::<0x88>, _mm512_shuffle_f32x4::<0xdd>, avx512_words, four_blocks);
     x86_vector!(Avx512F64(f64x8<Avx512>): [f64 as u64; 8], Avx512,
         _mm512_unpacklo_pd, _mm512_unpackhi_pd,
         _mm512_shuffle_f64x2::<0x88>, _mm512_shuffle_f64x2::<0xdd>,
-        four_blocks then _mm512_castps_pd);
+        avx512_words, four_blocks then _mm512_castps_pd);
 
     macro_rules! dispatch_wide {
         ($name:ident, $float:ident, $avx2:ident, $avx512:ident) => {

@@ -53,6 +53,14 @@ impl Semiring for MaxPlus {
     }
 }
 
+/// `0..len`, cut into the fewest parts of at most `widest`, of about equal size.
+pub fn even_parts(len: usize, widest: usize) -> impl Iterator<Item = Range<usize>> {
+    let count = len.div_ceil(widest).max(1);
+    let (size, longer) = (len / count, len % count);
+    let start = move |part: usize| part * size + part.min(longer);
+    (0..count).map(move |part| start(part)..start(part + 1))
+}
+
 /// A matrix cut into panels of a few outputs, each stored input by input, as the product reads it.
 pub struct Panels<T> {
     inputs: usize,
@@ -67,9 +75,7 @@ impl<T: Copy> Panels<T> {
         widest: usize,
         weight: impl Fn(usize, usize) -> T,
     ) -> Result<Self> {
-        let count = outputs.div_ceil(widest);
-        let bound = |panel: usize| panel * outputs / count;
-        let ranges: Vec<_> = (0..count).map(|panel| bound(panel)..bound(panel + 1)).collect();
+        let ranges: Vec<_> = even_parts(outputs, widest).collect();
         let mut weights = Vec::new();
         reserve(&mut weights, outputs.saturating_mul(inputs))?;
         for range in &ranges {
@@ -89,21 +95,23 @@ impl<T: Copy> Panels<T> {
     }
 }
 
-/// One panel of `WIDTH` outputs times `GROUPS` input rows, all held in registers.
+/// The weights of `WIDTH` outputs, `weight(input, output)`, times `GROUPS` rows of `depth` inputs,
+/// with all sums in registers.
 #[inline(always)]
 pub fn panel_product<V: Vector, S: Semiring, const GROUPS: usize, const WIDTH: usize>(
-    weights: &[V::Float],
+    depth: usize,
+    weight: impl Fn(usize, usize) -> V::Float,
     mut inputs: [&[V]; GROUPS],
 ) -> [[V; WIDTH]; GROUPS] {
-    let (weights, _) = weights.as_chunks::<WIDTH>();
     for row in &mut inputs {
-        *row = &row[..weights.len()];
+        *row = &row[..depth];
     }
     let mut totals = [[V::splat(V::Float::rounded(S::ZERO)); WIDTH]; GROUPS];
-    for (input, weights) in weights.iter().enumerate() {
-        for (output, &weight) in weights.iter().enumerate() {
+    for input in 0..depth {
+        for output in 0..WIDTH {
+            let weight = V::splat(weight(input, output));
             for (totals, row) in totals.iter_mut().zip(inputs) {
-                totals[output] = S::accumulate(totals[output], V::splat(weight), row[input]);
+                totals[output] = S::accumulate(totals[output], weight, row[input]);
             }
         }
     }

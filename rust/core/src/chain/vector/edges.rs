@@ -234,7 +234,9 @@ fn scalar_panel<V: Vector, S: Semiring, const WIDTH: usize>(
     output: &mut [V],
 ) {
     vectorized!(V, move {
-        output[..WIDTH].copy_from_slice(&panel_product::<V, S, 1, WIDTH>(weights, [input])[0])
+        let (weights, _) = weights.as_chunks::<WIDTH>();
+        let [totals] = panel_product::<V, S, 1, WIDTH>(weights.len(), |from, to| weights[from][to], [input]);
+        output[..WIDTH].copy_from_slice(&totals);
     })
 }
 

@@ -36,7 +36,7 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
             && pitch.saturating_mul(contexts + 1) <= 1 << PLACE_BITS;
         let degree = trellis.edge_count() / contexts;
         let has_rows = if ALONG {
-            forms.is_dense_along()
+            forms.is_dense_along() && states > 10
         } else {
             fits && 2 * states <= V::LANES * (degree + 3)
         };
