@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .cliffs.search import Point
     from .cliffs.sweeps import Sweep
 
-AXES = {"classes": "classes", "batch": "batch size", "longest": "longest sequence"}
+AXES = {"classes": "classes", "batch": "batch size", "longest": "longest length"}
 COLOURS = {"holds": "#2a7ab0", "SHORT": "#d9622b", "not judged": "#999999"}
 
 

@@ -11,6 +11,7 @@ from operator import attrgetter
 import minrisk as mr
 import numpy as np
 import pytest
+from minrisk import _core
 
 PRECISION = {"float32": 1e-4, "float64": 1e-9}
 
@@ -92,6 +93,15 @@ def kernels_used():
     before, used = Counter(mr.build_info()["kernels"]), Counter()
     yield used
     used.update(Counter(mr.build_info()["kernels"]) - before)
+
+
+def under_kernel(kernel, function, *args, **kwargs):
+    """The call's result with `kernel` forced. Afterwards none is."""
+    _core.force_kernel(kernel)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _core.force_kernel(None)
 
 
 def run_python(code, **environment):
