@@ -14,7 +14,7 @@ import numpy as np
 from ._arrays import Array, as_array, check_leading_axes, require
 from ._errors import InputError
 from ._labels import column_names, is_frame, order_by_name
-from .chain._sequences import _is_list_of
+from ._lists import is_list_of, is_sequence_list, read_pieces
 
 Convert = Callable[[Any, str], Array]
 
@@ -93,16 +93,8 @@ class Layout(NamedTuple):
         return array
 
     def _read_sequences(self, value: Any, argument: str, convert: Convert, ndim: int) -> Array:
-        items = (
-            value if isinstance(value, list | tuple) else np.atleast_1d(convert(value, argument))
-        )
-        if len(items) != len(self.source):
-            raise InputError.about(
-                argument,
-                f"has {len(items)} items; pass one for each of the {len(self.source)} sequences "
-                f"of {self.argument}",
-            )
-        pieces = [convert(item, argument) for item in items]
+        units = f"sequences of {self.argument}"
+        pieces = read_pieces(value, argument, convert, len(self.source), units)
         for index, (piece, own) in enumerate(zip(pieces, self.source, strict=True)):
             if piece.shape[:1] != (len(own),):
                 raise InputError.about(
@@ -119,20 +111,13 @@ def pack(value: Any, argument: str, convert: Convert, ndim: int = 0) -> tuple[Ar
     if not is_sequence_list(value, ndim):
         array = convert(value, argument)
         # A column of lists, as pandas and Polars give it.
-        if array.dtype.kind == "O" and array.ndim == 1 and _is_list_of(list(array[:1]), ndim + 1):
+        if array.dtype.kind == "O" and array.ndim == 1 and is_list_of(list(array[:1]), ndim + 1):
             value = list(array)
         else:
             return array, Layout(value, argument, array.shape[: max(array.ndim - ndim, 0)])
     pieces = [convert(item, argument) for item in value]
     packed = _joined(pieces, argument, ndim)
     return packed, Layout(value, argument, (len(packed),), [0, *accumulate(map(len, pieces))])
-
-
-def is_sequence_list(value: Any, ndim: int) -> bool:
-    """Whether `value` is a list of sequences. Nested lists of one length are an array."""
-    return _is_list_of(value, ndim + 1) and not all(
-        isinstance(item, list | tuple) and len(item) == len(value[0]) for item in value
-    )
 
 
 def is_series(value: object) -> bool:

@@ -10,8 +10,9 @@ from .. import _core
 from .._arrays import Array, as_array, check_kind, for_core
 from .._errors import InputError
 from .._labels import Names, check_same_order, column_names, index_names, is_frame, label_indices
+from .._lists import Pieces
 from ..constraints import Automaton
-from ._sequences import Pieces, Sequences, own_shape, read_sequences
+from ._sequences import Sequences, own_shape, read_sequences
 from ._transitions import SparseRows, read_transitions
 
 

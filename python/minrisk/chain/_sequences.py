@@ -20,10 +20,8 @@ from .._arrays import (
 )
 from .._errors import InputError
 from .._labels import Names, check_same_order, column_names
+from .._lists import Pieces, is_list_of, is_sequence_list, read_pieces
 from ..constraints import Automaton
-
-Pieces = Array | list[Array]
-"""An argument with an entry per position: one array, or one for each sequence of a list."""
 
 
 class Sequences(NamedTuple):
@@ -47,11 +45,7 @@ class Sequences(NamedTuple):
             array = convert(value, argument)
             check_leading_axes(array.shape[: max(array.ndim - ndim, 0)], self.positions, argument)
             return array
-        if len(value) != len(self.rows):
-            raise InputError.about(
-                argument, f"has {len(value)} items; pass one for each of {len(self.rows)} sequences"
-            )
-        pieces = [convert(item, argument) for item in value]
+        pieces = read_pieces(value, argument, convert, len(self.rows), "sequences")
         for index, (piece, rows) in enumerate(zip(pieces, self.rows, strict=True)):
             wanted = (len(rows), *pieces[0].shape[1:])
             if piece.shape != wanted:
@@ -62,7 +56,7 @@ class Sequences(NamedTuple):
 
     def is_listed(self, value: object, ndim: int) -> bool:
         """Whether `value` is a list like `rows`, whose items have `ndim` axes per position."""
-        return isinstance(self.rows, list) and _is_list_of(value, ndim + 1)
+        return isinstance(self.rows, list) and is_list_of(value, ndim + 1)
 
     def allowed(self, allowed: object, count: int, names: Names | None) -> Pieces | None:
         """A mask over `count` labels or actions, for all positions or for each."""
@@ -100,7 +94,8 @@ def read_sequences(
     An empty list does not tell its number of classes, and takes it from the first of `sized`
     that does.
     """
-    if lengths is None and mask is None and _is_sequence_list(value):
+    is_listed = isinstance(value, list | tuple) and (not value or is_sequence_list(value, 1))
+    if lengths is None and mask is None and is_listed:
         return _read_list(value, argument, kind, sized)
     rows = for_core(value, argument)
     if rows.ndim not in (2, 3):
@@ -128,28 +123,6 @@ def read_sequences(
 def own_shape(pieces: Pieces) -> tuple[int, ...]:
     """The shape of an array, or of a list's first piece."""
     return pieces[0].shape if isinstance(pieces, list) else pieces.shape
-
-
-def _is_list_of(value: object, ndim: int) -> bool:
-    """Whether `value` is a list whose items have `ndim` axes, even if some are ragged."""
-    if not isinstance(value, list | tuple):
-        return False
-    first = next((item for item in value if not isinstance(item, list | tuple) or item), None)
-    if first is None:
-        return bool(value) and ndim == 1
-    if isinstance(first, list | tuple):
-        return _is_list_of(first, ndim - 1)
-    return len(getattr(first, "shape", ())) == ndim
-
-
-def _is_sequence_list(value: Any) -> bool:
-    if type(value) is np.ndarray or not isinstance(value, list | tuple):
-        return False
-    if not value:
-        return True
-    # Nested lists of one length are how a padded batch is written by hand.
-    by_hand = all(isinstance(item, list | tuple) and len(item) == len(value[0]) for item in value)
-    return not by_hand and _is_list_of(value, 2)
 
 
 def _read_list(items: Any, argument: str, kind: str, sized: tuple[Any, ...]) -> Sequences:

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._arrays import Array, as_floats, as_integers, for_core, is_sparse
 from .._errors import InputError
-from ._sequences import Pieces, Sequences, own_shape
+from .._lists import Pieces
+from ._sequences import Sequences, own_shape
 
 
 class SparseRows(NamedTuple):

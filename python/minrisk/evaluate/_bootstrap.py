@@ -8,8 +8,9 @@ import numpy as np
 
 from .._arrays import Array
 from .._errors import InputError
+from .._lists import is_sequence_list
 from .._observed import as_labels, is_missing, look_up
-from .._packing import Layout, is_sequence_list
+from .._packing import Layout
 
 RESAMPLES = 2000
 MAX_POOLS = 10_000

@@ -11,10 +11,11 @@ import numpy as np
 from .._arrays import Array, as_floats, check_leading_axes, require
 from .._errors import InputError
 from .._labels import Names, column_names, is_frame, order_by_name
+from .._lists import is_sequence_list
 from .._loss import Block, Loss
 from .._loss_intake import as_loss, check_table
 from .._observed import as_labels, check_by, is_missing, to_indices
-from .._packing import is_sequence_list, pack
+from .._packing import pack
 from .._results import Best, Decision
 from ..losses import zero_one
 from ._entries import entries

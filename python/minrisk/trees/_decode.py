@@ -6,9 +6,9 @@ from .. import _core
 from .._arrays import as_floats, marks_infeasible
 from .._errors import InputError
 from .._labels import is_frame
+from .._lists import Pieces
 from .._loss import Loss
 from .._results import Decision
-from ..chain._sequences import Pieces
 from ._model import Model, read_model
 from ._posterior import Posterior
 from ._results import as_decision

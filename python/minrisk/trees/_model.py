@@ -11,7 +11,7 @@ import numpy as np
 
 from .._arrays import Array, as_booleans, as_integers, check_kind, for_core, require
 from .._errors import InputError
-from ..chain._sequences import Pieces, _is_list_of
+from .._lists import Pieces, is_list_of, read_pieces
 
 Shape = tuple[int, ...]
 
@@ -95,16 +95,9 @@ class Model(NamedTuple):
             for scores in self.scores:
                 checked(array, scores)
             return array
-        items = (
-            value if isinstance(value, list | tuple) else np.atleast_1d(convert(value, argument))
-        )
-        if len(items) != len(self.scores):
-            raise InputError.about(
-                argument,
-                f"has {len(items)} items; pass one for each of {len(self.scores)} sentences",
-            )
-        pairs = enumerate(zip(items, self.scores, strict=True))
-        return [checked(convert(item, argument), scores, index) for index, (item, scores) in pairs]
+        pieces = read_pieces(value, argument, convert, len(self.scores), "sentences")
+        pairs = enumerate(zip(pieces, self.scores, strict=True))
+        return [checked(piece, scores, index) for index, (piece, scores) in pairs]
 
 
 def read_model(inputs: Inputs) -> Model:
@@ -152,7 +145,7 @@ def _is_list(value: Any, ndim: int) -> bool:
     if not isinstance(value, list | tuple):
         return False
     filled = [item for item in value if getattr(item, "shape", None) != (0,) and not _is_bare(item)]
-    return not filled or _is_list_of(filled, ndim)
+    return not filled or is_list_of(filled, ndim)
 
 
 def _is_bare(item: object) -> bool:
