@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,26 @@ def as_booleans(value: object, argument: str) -> Array:
         f"has dtype {array.dtype}; pass booleans, True where feasible (for 0s and 1s, "
         "use .astype(bool))",
     )
+
+
+def as_mask(array: Array) -> Array:
+    """A `mask` of booleans, or of 0s and 1s, as booleans."""
+    if array.dtype.kind == "b":
+        return array
+    # A missing value among objects may have no answer to ==.
+    numbers = _native_floats(array, "mask") if array.dtype.kind == "O" else array
+    real = np.asarray(numbers == 1)
+    require(real | (numbers == 0), array, "mask", "use 1 for a real position and 0 for padding")
+    return real
+
+
+def as_number(value: object, argument: str) -> float:
+    """One finite number."""
+    with suppress(InputError):
+        array = as_floats(value, argument)
+        if array.ndim == 0 and np.isfinite(array) and not isinstance(value, bool | np.bool_):
+            return float(array)
+    raise InputError.about(argument, f"is {value!r}; pass one finite number")
 
 
 def as_integers(value: object, argument: str) -> Array:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, as_array, check_leading_axes, require
+from ._arrays import Array, as_array, as_mask, check_leading_axes
 from ._errors import InputError
 from ._labels import column_names, is_frame, order_by_name
 from ._lists import is_list_of, is_sequence_list, read_pieces
@@ -79,11 +79,8 @@ class Layout(NamedTuple):
                 array = np.broadcast_to(array, self.shape)
             mask = array
         array = self.read(mask, "mask", as_array)
-        real = np.asarray(array == 1)
-        remedy = "use 1 for a real position and 0 for padding"
         with self.locating("mask"):
-            require(real | (array == 0), array, "mask", remedy)
-        return real
+            return as_mask(array)
 
     def _in_own_column_order(self, value: Any, argument: str, convert: Convert) -> Array:
         array = convert(value, argument)

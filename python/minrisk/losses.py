@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from ._arrays import Array, as_finite, as_floats, require
+from ._arrays import Array, as_finite, as_floats, as_number, require
 from ._cost_table import read_cost_table
 from ._errors import InputError
 from ._labels import Labels, is_frame, per_label, read_labels
@@ -153,7 +153,7 @@ def ordinal(values: object, *, over: float = 1.0, under: float = 1.0, power: flo
         unrounded = np.array([x == name for x, name in zip(points.tolist(), names, strict=True)])
         remedy = "float64 would round it, so count from a nearer origin, or pass floats"
         require(unrounded, np.array(names, object), "values", remedy)
-    options = (_number(over, "over"), _number(under, "under"), _number(power, "power"))
+    options = (as_number(over, "over"), as_number(under, "under"), as_number(power, "power"))
     if options[2] <= 0:
         raise InputError.about("power", f"is {power}; pass a positive number, such as 1 or 2")
     ends = np.array([points.min(), points.max()])
@@ -232,10 +232,3 @@ def with_reject(
     )
     blocks = (*base._blocks, Block("dense", np.ascontiguousarray(extra[None]), offset=offset))
     return Loss(blocks, (*base.actions, name), base._label_names, base._needs_names)
-
-
-def _number(value: object, argument: str) -> float:
-    array = as_floats(value, argument)
-    if array.ndim or not np.isfinite(array):
-        raise InputError.about(argument, f"is {value!r}; pass one finite number")
-    return float(array)

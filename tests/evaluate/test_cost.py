@@ -182,3 +182,11 @@ def test_a_bad_label_is_refused_unless_masked(label):
 def test_a_bad_argument(argument, value):
     with refused(argument):
         cost(**{"truth": [0, 1], "action": [1, 1], "loss": TABLE, argument: value})
+
+
+def test_a_missing_value_in_a_mask():
+    mask = np.array([pd.NA, True], object)
+    with refused("mask"):
+        cost(truth=[0, 1], action=[0, 1], loss=TABLE, mask=mask)
+    with refused("mask"):
+        mr.chain.Posterior(np.eye(2), mask=mask)

@@ -89,7 +89,7 @@ def test_too_few_allowed_labels(twin, loss):
 
 
 def test_bad_losses():
-    for beta in (0, -1, np.nan, np.inf, "1", None, [1, 2], 10**400):
+    for beta in (0, -1, np.nan, np.inf, "1", None, [1, 2], 10**400, [[1], []], np.array("x")):
         with refused("beta"):
             FBeta(beta)
     for empty in (-0.1, 2, np.nan, "1"):

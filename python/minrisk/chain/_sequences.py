@@ -13,6 +13,7 @@ from .._arrays import (
     as_array,
     as_booleans,
     as_integers,
+    as_mask,
     check_classes,
     check_leading_axes,
     for_core,
@@ -176,8 +177,5 @@ def _read_mask(mask: object, positions: tuple[int, ...]) -> Array:
             "mask", f"has shape {array.shape}; pass {positions}, with an entry for each position"
         )
     check_leading_axes(array.shape[:-1], positions[:-1], "mask")
-    if array.dtype.kind != "b":
-        real = np.asarray(array == 1)
-        require(real | (array == 0), array, "mask", "use 1 for a real position and 0 for padding")
-        array = real
+    array = as_mask(array)
     return array if array.shape == positions else np.broadcast_to(array, positions)

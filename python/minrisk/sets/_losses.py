@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, as_finite
+from .._arrays import Array, as_finite, as_number
 from .._errors import InputError
 from .._labels import Names, column_names
 from .._stored import check_format, load_array, store_array
@@ -74,7 +73,7 @@ class _Overlap:
     __slots__ = ("_options",)
 
     def __init__(self, empty: float, **options: float) -> None:
-        self._options = {**options, "empty": _as_number(empty, "empty")}
+        self._options = {**options, "empty": as_number(empty, "empty")}
         if not 0 <= self.empty <= 1:
             raise InputError.about("empty", f"is {empty}; pass a score from 0 to 1")
 
@@ -115,8 +114,8 @@ class FBeta(_Overlap):
     __slots__ = ()
 
     def __init__(self, beta: float = 1.0, empty: float = 1.0) -> None:
-        super().__init__(empty, beta=_as_number(beta, "beta"))
-        if not 0 < self.beta < math.inf:
+        super().__init__(empty, beta=as_number(beta, "beta"))
+        if self.beta <= 0:
             raise InputError.about("beta", f"is {beta}; pass a positive, finite number (1 for F1)")
 
     @property
@@ -147,12 +146,3 @@ class Jaccard(_Overlap):
 
 
 SetLoss = Hamming | FBeta | Jaccard
-
-
-def _as_number(value: Any, argument: str) -> float:
-    if not isinstance(value, str | bytes | bool) and np.ndim(value) == 0:
-        try:
-            return float(value)
-        except (TypeError, OverflowError):
-            pass
-    raise InputError.about(argument, f"is {value!r}; pass one real number")
