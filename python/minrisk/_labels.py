@@ -120,9 +120,22 @@ def column_names(value: Any) -> Names | None:
     """The names along the last axis: a frame's columns, or the index of a row taken from one."""
     if type(value) is np.ndarray:
         return None
-    if is_frame(value):
-        return read_labels(list(value.columns), "columns")[1]
-    return index_names(value)
+    if not isinstance(value, list | tuple):
+        return _own_columns(value)
+    # numpy stacks a list of frames or rows by position, whatever their names.
+    names = _own_columns(value[0]) if value else None
+    for index, item in enumerate(value if names else ()):
+        if (own := _own_columns(item)) is not None and own != names:
+            raise InputError.about(
+                "columns",
+                f"are {show(own)} in item {index} of a list, but {show(names or ())} in the first; "
+                "give every item the same names in the same order",
+            )
+    return names
+
+
+def _own_columns(value: Any) -> Names | None:
+    return read_labels(list(value.columns), "columns")[1] if is_frame(value) else index_names(value)
 
 
 def index_names(value: Any) -> Names | None:

@@ -162,3 +162,21 @@ def test_paths_by_name(twin, frame):
         post.log_prob(["cat", "Dog"])
     with refused("actions", match="ambiguous"):
         twin.chain.risk(np.eye(2), [1, 1], mr.losses.zero_one([1, 2]))
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_list_of_frames_keeps_its_names(twin, library):
+    frame = library.DataFrame({"b": [0.9], "a": [0.1]})
+    loss = mr.losses.zero_one(["a", "b"])
+    assert twin.decode([frame, frame], loss).names() == [["b"], ["b"]]
+    assert twin.allocate([frame, frame], loss, None).names() == [["b"], ["b"]]
+    assert twin.sets.decode([frame, frame], mr.sets.FBeta()).names() == [[["b"]], [["b"]]]
+    with refused("columns", match="item 1"):
+        twin.sets.decode([frame, frame[["a", "b"]]], mr.sets.FBeta())
+
+
+def test_a_list_of_rows_keeps_its_names(twin):
+    row, loss = pd.Series({"b": 0.9, "a": 0.1}), mr.losses.zero_one(["a", "b"])
+    assert twin.decode([row, row], loss).names() == ["b", "b"]
+    with refused("columns", match="item 1"):
+        twin.decode([row, row.sort_index()], loss)
