@@ -49,6 +49,8 @@ def as_array(value: object, argument: str) -> Array:
             "is a masked array, whose mask would be lost; pass its data, and say what is "
             "feasible with allowed= or which positions are real with mask=",
         )
+    if hasattr(type(value), "feasible"):
+        raise InputError.about(argument, f"is a {type(value).__name__}; pass its .action")
     if is_sparse(value):
         raise InputError.about(argument, "is a sparse matrix; pass its .toarray()")
     if _is_tensor(value):

@@ -16,7 +16,9 @@ Names = tuple[Any, ...]
 Labels = int | Iterable[Any] | Mapping[int, Any]
 
 
-def read_labels(labels: object, argument: str = "labels") -> tuple[int, Names | None]:
+def read_labels(
+    labels: object, argument: str = "labels", distinct: bool = True
+) -> tuple[int, Names | None]:
     """The number of labels, and their names unless only a count was given."""
     if isinstance(labels, int | np.integer):
         return as_count(labels, argument, least=1), None
@@ -39,7 +41,7 @@ def read_labels(labels: object, argument: str = "labels") -> tuple[int, Names | 
     names = tuple(name.item() if isinstance(name, np.generic) else name for name in labels)
     if not names or not all(isinstance(name, Hashable) for name in names):
         raise InputError.about(argument, f"is {show(names)}; pass one name for each label")
-    if len(set(names)) < len(names):
+    if distinct and len(set(names)) < len(names):
         name = Counter(names).most_common(1)[0][0]
         raise InputError.about(argument, f"has {name!r} more than once; make the names distinct")
     return len(names), names

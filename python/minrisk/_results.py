@@ -57,7 +57,8 @@ class _Result:
         return _nested(self._action, lambda action: table[action.ravel()].reshape(action.shape))
 
     def _checked_names(self, labels: Labels) -> Names | None:
-        count, names = read_labels(labels)
+        # Nothing is looked up by these names, and sampled texts and a sentence's words repeat.
+        count, names = read_labels(labels, distinct=False)
         if self._count is not None and count != self._count:
             raise InputError.about(
                 "labels", f"has {count} names; pass one for each of the {self._count} actions"

@@ -68,3 +68,18 @@ def test_an_error_is_a_value_error_that_can_cross_processes(twin, probs, error):
     restored = pickle.loads(pickle.dumps(caught.value))
     assert type(restored) is error
     assert (str(restored), restored.index) == (str(caught.value), caught.value.index)
+
+
+def test_names_may_repeat(twin):
+    samples = ["a", "b", "b"]
+    assert twin.candidates.decode(samples, "exact").names(samples) == "b"
+    tree = twin.trees.Posterior([[1, 0, 0], [0, 1, 0]]).best()
+    assert tree.names(["ROOT", "bye", "bye"]) == ["ROOT", "bye"]
+
+
+def test_a_whole_result_in_place_of_its_action(twin):
+    post, probs, loss = twin.trees.Posterior([[1, 0]]), [0.9, 0.2], mr.sets.FBeta()
+    with pytest.raises(mr.InputError, match=r"heads is a Best; pass its \.action"):
+        post.log_prob(post.best())
+    with pytest.raises(mr.InputError, match=r"actions is a Decision; pass its \.action"):
+        twin.sets.risk(probs, twin.sets.decode(probs, loss), loss)
