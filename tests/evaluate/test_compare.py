@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from common.checks import refused
 from minrisk.evaluate import _bootstrap, compare
-from minrisk.losses import Matrix, binary
+from minrisk.losses import Matrix, binary, with_reject
 from numpy.testing import assert_allclose
 
 LOSS = binary(1, 5)
@@ -145,3 +145,18 @@ def test_an_error_names_the_entry():
         compare(truth=[0, 1], actions={"a": [0, 1], "b": [0, -1]}, loss=LOSS)
     with refused("truth", match="no real positions"):
         compare(truth=[0], actions={"a": [0]}, loss=LOSS, mask=[False])
+
+
+def test_rejecting_a_loan_is_a_baseline():
+    loss = Matrix([[0, 20], [1, 0]], rows="action", actions=["accept", "reject"])
+    report = compare(truth=[0, 1], actions={"a": ["accept", "accept"]}, loss=loss)
+    assert report.to_dict()["a"]["relative_cost"] == 20
+
+
+@pytest.mark.parametrize("factor", [3, [1, 2], [[1], [2], [3]], np.arange(1, 9).reshape(4, 1, 2)])
+def test_a_scaled_reject_action_is_no_baseline(factor):
+    loss, truth = with_reject(LOSS, 0.01, name="review") * factor, [0, 1, 0, 0]
+    costs = np.broadcast_to(loss, (4, 3, 2))[range(4), :, truth].mean(axis=0)
+    assert costs.argmin() == 2
+    report = compare(truth=truth, actions={"a": [2] * 4}, loss=loss).to_dict()
+    assert report["a"]["relative_cost"] == pytest.approx(costs[2] / costs[:2].min())

@@ -103,7 +103,9 @@ def _best_constant(outcomes: Outcomes) -> tuple[Any, float]:
     loss, real = outcomes.loss, np.atleast_1d(outcomes.real)
     # `with_reject` puts its actions in further blocks, and a table may list one by name.
     totals = constant_totals(loss._blocks[0], np.atleast_1d(outcomes.truth), real)
-    if "reject" in loss.actions[: len(totals)] and "reject" not in loss.labels:
+    # With no action to spare, as in "accept" or "reject" a loan, that one is a decision too.
+    is_spare = len(totals) > len(loss.labels) and "reject" not in loss.labels
+    if is_spare and "reject" in loss.actions[: len(totals)]:
         totals[loss.actions.index("reject")] = np.inf
     best = int(totals.argmin())
     costs = outcomes.costs_of(np.broadcast_to(best, outcomes.layout.shape))
