@@ -10,6 +10,7 @@ import numpy as np
 from ._arrays import Array, as_integers, require
 from ._errors import InputError
 from ._labels import Names, index_names, read_labels, show
+from ._observed import is_missing
 
 
 def read_parents(parents: Any) -> tuple[Array, Names | None]:
@@ -54,6 +55,8 @@ def tree_distances(parents: Array) -> Array:
 
 
 def _indices_of_named(parents: list[Any], names: Names) -> list[int]:
+    # pandas stores the root's None as NaN or NA.
+    parents = [None if is_missing(parent) else parent for parent in parents]
     index_of = {None: -1, -1: -1} | {name: index for index, name in enumerate(names)}
     for name, parent in zip(names, parents, strict=True):
         if not isinstance(parent, Hashable) or parent not in index_of:

@@ -237,3 +237,11 @@ def test_a_bad_ordinal_loss_is_refused(values, options, argument, match):
 def test_a_bad_taxonomy_is_refused(parents, match):
     with refused("parents", match=match):
         hierarchy(parents)
+
+
+@pytest.mark.parametrize("dtype", [None, object, "string", "category"])
+def test_a_series_whose_root_has_a_missing_parent(dtype):
+    loss = hierarchy(pd.Series(ANIMALS, dtype=dtype), backoff=True)
+    expected = hierarchy(ANIMALS, backoff=True)
+    assert loss.actions == expected.actions
+    assert np.array_equal(loss, expected)
