@@ -195,3 +195,24 @@ def test_cross_check_finds_a_true_risk_of_a_set_that_is_worse_or_infeasible():
     assert rows_refused("decode", best, args, marked) == everywhere
     assert_checks(mr.sets.decode, *args, **marked)
     assert rows_refused("risk", best.risk, (PROBS[0], single.action, FBeta()), {}) == everywhere
+
+
+def test_costs_in_a_mapping_go_by_name(twin):
+    loss = Hamming({"fox": 9, "dog": 0.2, "cat": 1})
+    assert twin.sets.decode(pd.DataFrame(PETS), loss).names() == [["cat", "dog"], []]
+    with refused("false_positive", match="bare array"):
+        twin.sets.decode([0.5, 0.5, 0.5], loss)
+    with refused("false_positive", match="one cost"):
+        Hamming({"cat": [1, 2], "dog": [3, 4]})
+
+
+def test_a_set_has_a_float64_total_like_any_structure(twin):
+    probs = np.float32([[0.25, 0.0, 0.75], [0.5, 0.5, 0.0]])
+    totals = [
+        twin.sets.decode(probs, FBeta()).risk,
+        twin.sets.risk(probs, probs > 0.3, Hamming()),
+        twin.sets.shortlist(probs, 0.3).risk,
+        twin.chain.decode(probs, "hamming").risk,
+        twin.trees.decode(twin.trees.Posterior(probs), "hamming").risk,
+    ]
+    assert {total.dtype.name for total in totals} == {"float64"}

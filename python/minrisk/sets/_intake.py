@@ -156,7 +156,7 @@ def sampled(samples: object, loss: object) -> Input:
         raise InputError.about(
             "loss",
             "is Jaccard, whose best set is intractable to find from samples; use FBeta, or pick "
-            "the best of a list of sets with minrisk.candidates.decode",
+            "the best of a list of sets with minrisk.candidates.decode and a function of two sets",
         )
     given = _input(_zeros_and_ones(as_array(samples, "samples")), "samples", 2, samples)
     if given.values.shape[-2] == 0:

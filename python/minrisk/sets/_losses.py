@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .._arrays import Array, as_finite, as_number
 from .._errors import InputError
-from .._labels import Names, column_names
+from .._labels import Names, column_names, read_labels
 from .._stored import check_format, load_array, store_array
 
 _FORMAT = 1
@@ -21,8 +22,8 @@ class Hamming:
     ----------
     false_positive, false_negative : float or array-like
         The cost of a member that is not true, and of a true label that is left out: one number,
-        one per label, or with the batch's axes in front of those. A pandas series or a frame is
-        matched by name to the input's columns, so it needs an input that has names.
+        one per label, or with the batch's axes in front of those. A mapping, a pandas series or a
+        frame is matched by name to the input's columns, so it needs an input that has names.
 
     Examples
     --------
@@ -36,8 +37,7 @@ class Hamming:
     def __init__(self, false_positive: object = 1.0, false_negative: object = 1.0) -> None:
         given = {"false_positive": false_positive, "false_negative": false_negative}
         self._costs: dict[str, tuple[Array, Names | None]] = {
-            argument: (as_finite(costs, argument), column_names(costs))
-            for argument, costs in given.items()
+            argument: _read_costs(costs, argument) for argument, costs in given.items()
         }
 
     @property
@@ -146,3 +146,12 @@ class Jaccard(_Overlap):
 
 
 SetLoss = Hamming | FBeta | Jaccard
+
+
+def _read_costs(costs: object, argument: str) -> tuple[Array, Names | None]:
+    if isinstance(costs, Mapping):
+        names, array = read_labels(list(costs), argument)[1], as_finite([*costs.values()], argument)
+        if array.ndim > 1:
+            raise InputError.about(argument, "has several numbers for a label; give each one cost")
+        return array, names
+    return as_finite(costs, argument), column_names(costs)
