@@ -327,3 +327,12 @@ def test_cross_check_sees_a_wrong_tree_with_the_right_total(monkeypatch, heads, 
     answer = np.array(heads), post.best().score
     monkeypatch.setattr(_core, "trees_best", lambda *_: answer)
     assert problem in mr.cross_check(post.best).differences[0].problem
+
+
+def test_a_list_of_equal_sentences_takes_stacked_arguments(twin):
+    allowed = np.ones((2, 2, 3), bool)
+    allowed[1, 0, 0] = False
+    post = twin.trees.Posterior([PROBS, PROBS], allowed=allowed)
+    heads, risks = twin.trees.decode(post, np.array([[1, 2], [3, 4]]))
+    assert [tree.tolist() for tree in heads] == [[0, 1], [2, 0]]
+    assert risks == pytest.approx([3 * 0.18 / 0.46, 0])

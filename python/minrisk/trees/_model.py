@@ -92,9 +92,10 @@ class Model(NamedTuple):
             return checked(convert(value, argument), self.scores)
         if broadcasts and not _is_list(value, ndim):
             array = convert(value, argument)
-            for scores in self.scores:
-                checked(array, scores)
-            return array
+            if array.ndim <= ndim:
+                for scores in self.scores:
+                    checked(array, scores)
+                return array
         pieces = read_pieces(value, argument, convert, len(self.scores), "sentences")
         pairs = enumerate(zip(pieces, self.scores, strict=True))
         return [checked(piece, scores, index) for index, (piece, scores) in pairs]
