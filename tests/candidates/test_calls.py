@@ -237,3 +237,8 @@ def test_translations(data):
     assert mean_chrf(chosen([np.exp(row["logprobs"]) for row in rows])) == 54.6
     assert mean_chrf([row["beam4"]] for row in rows) == 60.5
     assert_checks(mr.candidates.decode_batch, samples, "chrf++", max_rows=1)
+
+
+def test_cross_check_explains_a_group_that_is_an_iterator():
+    report = mr.cross_check(mr.candidates.decode_batch, [["a"], iter("ab")], "cer")
+    assert "groups[1] is an iterator" in repr(report)

@@ -15,6 +15,8 @@ from ..reference._values import Index
 from ..reference.candidates._decode import losses_of, weights_of
 from ._report import PRECISION, Comparison, differs, malformed
 
+_USED_UP = "is an iterator, which the call used up; pass a list"
+
 
 def _risk(
     result: Any, candidates: object, loss: Loss, truths: object, weights: object
@@ -41,6 +43,10 @@ def _decode_batch(
     result: Any, groups: object, loss: Loss, truths: object, weights: object, **_: object
 ) -> Comparison:
     _refuse_iterators(groups=groups, truths=truths, weights=weights)
+    for argument, lists in (("groups", groups), ("truths", truths)):
+        for index, outputs in enumerate(lists if isinstance(lists, list | tuple) else ()):
+            if isinstance(outputs, Iterator):
+                raise InputError.about(argument, _USED_UP, [index])
     checked = read_groups(groups, loss, truths, weights)
     return _decisions(result, checked, loss, (len(checked),))
 
@@ -78,7 +84,7 @@ def _risk_and_allowance(
 def _refuse_iterators(**arguments: object) -> None:
     for argument, value in arguments.items():
         if isinstance(value, Iterator):
-            raise InputError.about(argument, "is an iterator, which the call used up; pass a list")
+            raise InputError.about(argument, _USED_UP)
 
 
 CHECKS: dict[str, Callable[..., Comparison]] = {
