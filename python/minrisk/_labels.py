@@ -165,7 +165,7 @@ def order_by_name(have: Names, want: Names, argument: str, owner: str) -> list[i
 
 
 def check_same_order(names: Names | None, known: Names | None, argument: str, owner: str) -> None:
-    if names is not None and known is not None and not _agree(names, known):
+    if names is not None and known is not None and not names_agree(names, known):
         raise InputError.about(
             argument,
             f"has the names {show(names)}, but {owner} are {show(known)}; give both the same "
@@ -178,7 +178,7 @@ def show(names: Iterable[Any], most: int = 12) -> str:
     return repr(listed) if len(listed) <= most else f"{repr(listed[:most])[:-1]}, ...]"
 
 
-def _agree(names: Names, known: Names) -> bool:
+def names_agree(names: Names, known: Names) -> bool:
     """Equal, but for indices that only fill in for missing names, as before a "reject"."""
     if names == known or len(names) != len(known):
         return names == known

@@ -190,3 +190,9 @@ def test_a_missing_value_in_a_mask():
         cost(truth=[0, 1], action=[0, 1], loss=TABLE, mask=mask)
     with refused("mask"):
         mr.chain.Posterior(np.eye(2), mask=mask)
+
+
+def test_a_decision_that_names_only_its_reject_action():
+    decision = mr.decode([[0.9, 0.1], [0.5, 0.5]], with_reject(binary(1, 1), 0.25))
+    loss = with_reject(zero_one(["ok", "bad"]), 0.25)
+    assert cost(truth=["bad", "ok"], action=decision, loss=loss).tolist() == [1, 0.25]

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._arrays import Array, as_floats, check_leading_axes, require
 from .._errors import InputError
-from .._labels import Names, column_names, is_frame, order_by_name
+from .._labels import Names, column_names, is_frame, names_agree, order_by_name
 from .._lists import is_sequence_list
 from .._loss import Block, Loss
 from .._loss_intake import as_loss, check_table
@@ -67,7 +67,7 @@ class Outcomes:
         # A result knows what its indices mean, whatever `by` says of the truths.
         own, by = action._names, "index"
         values = self.layout.read(action.action, argument, as_labels)
-        if own and own != names and (names or set(own) == set(range(count))):
+        if own and (not names_agree(own, names) if names else set(own) == set(range(count))):
             named = np.fromiter((*own, -1), object)[values.ravel()]
             values, by = named.reshape(values.shape), "name"
         with self.layout.locating(argument):
