@@ -207,6 +207,9 @@ def _native_floats(array: Array, argument: str) -> Array:
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
+        if array.ndim == 0 and isinstance(error, TypeError):
+            kind = type(array.item()).__name__
+            raise InputError.about(argument, f"is a {kind}; pass an array of numbers") from None
         raise InputError.about(
             argument, f"is not an array of real numbers ({error}); pass numbers only"
         ) from None

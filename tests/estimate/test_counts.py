@@ -118,3 +118,8 @@ def test_bad_sequences():
         chain_from_counts([[0, 1]], 2, method="map", concentration=0.5)
     with refused("sequences", match="undefined"):
         chain_from_counts([], 2)
+
+
+def test_an_object_that_is_no_array_is_named():
+    with refused("counts", match="is a dict; pass an array"):
+        from_counts({"a": 1, "b": 3})
