@@ -1,0 +1,261 @@
+"""From texts to entities: runs the model on windows, then decodes each text once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .. import chain, spans
+from .._arrays import Array, as_count
+from .._errors import InputError
+from .._extras import needs_extra
+from .._labels import is_frame, read_labels
+from ._windows import Window, windows
+from ._words import Words, read_words
+
+with needs_extra("minrisk.transformers", "transformers", "transformers", "torch"):
+    import torch
+    from tqdm.auto import tqdm
+    from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+
+class EntityDecoder:
+    """Finds the entities of least expected cost in texts of any length.
+
+    Each word is scored by its first subword. A long text is read in overlapping windows, whose
+    scores are joined and then decoded once by `minrisk.spans.decode`.
+
+    Parameters
+    ----------
+    model : str, path or model
+        A PyTorch token classifier, or its name on the Hugging Face Hub, or its folder. It runs on
+        the device where it is.
+    tokenizer : str, path or tokenizer, optional
+        A fast tokenizer. The default is the one stored with the model.
+    scheme : str, optional
+        As for `minrisk.constraints.tagging`; read from the model's labels by default.
+    window : int
+        The most tokens that the model sees at once, its special tokens included.
+    stride : int, optional
+        The most tokens that neighbouring windows share, which is what the word means in
+        Transformers. The default is a quarter of a window.
+    false_positive, false_negative : float or {type: float}
+        The cost of reporting an entity that is not true, and of missing one that is.
+
+    Examples
+    --------
+    >>> from minrisk.transformers import EntityDecoder
+    >>> decoder = EntityDecoder("dslim/bert-base-NER")
+    >>> decoder(["Ada Lovelace was a mathematician.", ""])
+    [[{'start': 0, 'stop': 12, 'type': 'PER', 'prob': 0.9..., 'text': 'Ada Lovelace'}], []]
+    """
+
+    __module__ = "minrisk.transformers"
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any = None,
+        *,
+        scheme: str | None = None,
+        window: int = 256,
+        stride: int | None = None,
+        false_positive: float | Mapping[str, float] = 1.0,
+        false_negative: float | Mapping[str, float] = 1.0,
+    ) -> None:
+        self._model = _read_model(model)
+        self._tokenizer = _read_tokenizer(tokenizer, self._model)
+        self._room, self._overlap = _read_window(window, stride, self._model, self._tokenizer)
+        self._labels = read_labels(self._model.config.id2label, "model.config.id2label")[1] or ()
+        self._options: dict[str, Any] = {
+            "scheme": scheme,
+            "false_positive": false_positive,
+            "false_negative": false_negative,
+        }
+        # Bad labels and costs fail here, not after the model has read a corpus.
+        self._decode([np.zeros((1, len(self._labels)), np.float32)])
+
+    def __call__(
+        self, texts: str | Iterable[str], *, batch_size: int = 8, progress: bool = False
+    ) -> list[Any]:
+        """Each text's entities, in order.
+
+        Parameters
+        ----------
+        texts : iterable of str, or str
+            One string gives one list of entities.
+        batch_size : int
+            The number of windows in a call of the model.
+        progress : bool
+            Show a bar that counts the windows.
+
+        Returns
+        -------
+        list of lists of dict
+            An entity has `start` and `stop` in code points, `type`, `text`, and `prob`: the
+            probability that both its ends and its type are right.
+        """
+        batch_size = as_count(batch_size, "batch_size", least=1)
+        if not isinstance(progress, bool | np.bool_):
+            raise InputError.about("progress", f"is {progress!r}; use True or False")
+        listed = _read_texts([texts] if isinstance(texts, str) else texts)
+        words = [read_words(text, self._tokenizer) for text in listed]
+        found = self._decode(self._word_logits(words, batch_size, progress)) if listed else []
+        entities: list[list[dict[str, Any]]] = [[] for _ in listed]
+        for index, first, end, kind, prob in found:
+            characters = words[index].characters
+            start, stop = int(characters[first, 0]), int(characters[end - 1, 1])
+            text = listed[index][start:stop]
+            entities[index].append(
+                {"start": start, "stop": stop, "type": kind, "prob": prob, "text": text}
+            )
+        return entities[0] if isinstance(texts, str) else entities
+
+    def _word_logits(self, texts: list[Words], batch_size: int, progress: bool) -> list[Array]:
+        logits = [np.empty((len(text.characters), len(self._labels)), np.float32) for text in texts]
+        jobs = [
+            (text, window, scores)
+            for text, scores in zip(texts, logits, strict=True)
+            for window in windows(text.tokens.tolist(), self._room, self._overlap)
+        ]
+        # Like lengths need little padding, and a batch too large for the device fails first.
+        jobs.sort(key=lambda job: job[1].start - job[1].stop)
+        bar = tqdm(total=len(jobs), unit="window", disable=not progress)
+        with bar, _predicting(self._model):
+            for first in range(0, len(jobs), batch_size):
+                batch = jobs[first : first + batch_size]
+                outputs = self._token_logits([(text, window) for text, window, _ in batch])
+                for (text, window, scores), output in zip(batch, outputs, strict=True):
+                    positions = text.tokens[window.words] - window.start + text.opening
+                    scores[window.words] = output[positions]
+                bar.update(len(batch))
+        return logits
+
+    def _token_logits(self, batch: list[tuple[Words, Window]]) -> Array:
+        rows = [text.excerpt(window.start, window.stop) for text, window in batch]
+        inputs = {
+            name: torch.nn.utils.rnn.pad_sequence(
+                [torch.from_numpy(row[name]) for row in rows],
+                batch_first=True,
+                padding_value=(self._tokenizer.pad_token_id or 0) if name == "input_ids" else 0,
+            ).to(self._model.device)
+            for name in rows[0]
+        }
+        logits = self._model(**inputs, return_dict=True).get("logits")
+        if logits is None or logits.shape != (*inputs["input_ids"].shape, len(self._labels)):
+            raise InputError.about(
+                "model",
+                "gives no logit for each token and label; load it with "
+                "AutoModelForTokenClassification",
+            )
+        return np.asarray(logits.float().cpu())
+
+    def _decode(self, logits: list[Array]) -> list[Any]:
+        try:
+            post = chain.Posterior(logits, kind="logits")
+            return list(spans.decode(post, self._labels, **self._options).spans.tolist())
+        except InputError as error:
+            if error.argument == "labels":
+                argument = "model.config.id2label"
+                raise InputError.about(argument, error.problem, error.index) from None
+            if error.argument == "emissions":
+                problem = (
+                    f"gave NaN or infinite logits for texts[{error.index[0]}]; check its weights, "
+                    "or run it in float32"
+                )
+                raise InputError.about("model", problem) from None
+            raise
+
+
+@contextmanager
+def _predicting(model: Any) -> Iterator[None]:
+    """Turns off dropout and gradients, and leaves a model that is in training as it was."""
+    training = [module for module in model.modules() if module.training]
+    model.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+def _read_model(model: Any) -> Any:
+    if isinstance(model, str | os.PathLike):
+        return AutoModelForTokenClassification.from_pretrained(model)
+    if not isinstance(model, torch.nn.Module) or not hasattr(model, "config"):
+        raise InputError.about(
+            "model",
+            f"is a {type(model).__name__}; pass a token classifier, its name or its folder. From a "
+            "pipeline, pass its .model and .tokenizer",
+        )
+    return model
+
+
+def _read_tokenizer(tokenizer: Any, model: Any) -> Any:
+    if tokenizer is None:
+        tokenizer = model.config.name_or_path
+        if not tokenizer:
+            raise InputError.about("tokenizer", "is needed for a model that was not loaded by name")
+    if isinstance(tokenizer, str | os.PathLike):
+        tokenizer = AutoTokenizer.from_pretrained(tokenizer)
+    if not getattr(tokenizer, "is_fast", False):
+        raise InputError.about(
+            "tokenizer",
+            f"is a {type(tokenizer).__name__}, which gives no character offsets; pass a fast "
+            "tokenizer from AutoTokenizer",
+        )
+    if len(read_words("two words", tokenizer).characters) < 2:
+        raise InputError.about(
+            "tokenizer",
+            "does not split text into words, so a whole text would get one tag; pass one whose "
+            "pre-tokenizer splits at spaces",
+        )
+    return tokenizer
+
+
+def _read_window(window: int, stride: int | None, model: Any, tokenizer: Any) -> tuple[int, int]:
+    """The number of a text's own tokens in a window, and in an overlap."""
+    special = tokenizer.num_special_tokens_to_add()
+    room = as_count(window, "window", least=special + 1) - special
+    limits = (tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", None))
+    # A model with no limit has None or -1.
+    longest = min((limit for limit in limits if limit and limit > 0), default=window)
+    if window > longest:
+        raise InputError.about("window", f"is {window}; this model takes at most {longest} tokens")
+    overlap = as_count(window // 4 if stride is None else stride, "stride")
+    if stride is not None and overlap >= room:
+        raise InputError.about(
+            "stride",
+            f"is {stride}; it is the overlap, so it must be less than the {room} tokens of text "
+            "in a window",
+        )
+    return room, overlap
+
+
+def _read_texts(texts: object) -> list[str]:
+    if (
+        isinstance(texts, bytes | Mapping | Set)
+        or is_frame(texts)
+        or not isinstance(texts, Iterable)
+    ):
+        problem = f"is of type {type(texts).__name__}; pass a list of strings, or one string"
+        raise InputError.about("texts", problem)
+    listed = list(texts)
+    for index, text in enumerate(listed):
+        if not isinstance(text, str):
+            problem = f"is of type {type(text).__name__}; pass a string, and '' for a missing text"
+            raise InputError.about("texts", problem, [index])
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            problem = (
+                f"has the lone surrogate {text[error.start]!r} at {error.start}, which tokenizers "
+                "refuse; replace it, or read the text in its right encoding"
+            )
+            raise InputError.about("texts", problem, [index]) from None
+    return listed

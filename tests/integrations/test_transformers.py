@@ -1,0 +1,327 @@
+"""EntityDecoder, with a real tagger and with tiny models over other real tokenizers."""
+
+import json
+import re
+import unicodedata
+from itertools import accumulate
+
+import minrisk as mr
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+from hypothesis import example, given
+from hypothesis import strategies as st
+from minrisk.transformers import EntityDecoder
+from minrisk.transformers._windows import windows
+from minrisk.transformers._words import read_words
+
+NER = "dslim/bert-base-NER"
+TOKENIZERS = [
+    NER,
+    "distilbert/distilbert-base-uncased",
+    "FacebookAI/roberta-base",
+    "FacebookAI/xlm-roberta-base",
+]
+BIO = ["B-X", "O", "I-X"]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return transformers.AutoModelForTokenClassification.from_pretrained(NER)
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    return transformers.AutoTokenizer.from_pretrained(NER)
+
+
+@pytest.fixture(scope="module", params=TOKENIZERS)
+def any_tokenizer(request):
+    return transformers.AutoTokenizer.from_pretrained(request.param)
+
+
+@pytest.fixture(scope="module")
+def decoder(model):
+    return EntityDecoder(model)
+
+
+@pytest.fixture
+def shapes(model):
+    """The shape of each batch that the model is given."""
+    seen = []
+
+    def record(module, args, kwargs):
+        seen.append(tuple(kwargs["input_ids"].shape))
+
+    with model.register_forward_pre_hook(record, with_kwargs=True):
+        yield seen
+
+
+def tiny(tokenizer, labels=BIO, head=transformers.BertForTokenClassification):
+    """A random model whose logits depend only on the token, so that windows cannot matter."""
+    torch.manual_seed(0)
+    config = transformers.BertConfig(
+        vocab_size=len(tokenizer),
+        hidden_size=8,
+        num_hidden_layers=0,
+        num_attention_heads=1,
+        initializer_range=1.0,
+        id2label=dict(enumerate(labels)),
+    )
+    model = head(config)
+    model.bert.embeddings.position_embeddings.weight.data.zero_()
+    return model
+
+
+def every_word(tokenizer, **options):
+    """A decoder to which each word is an entity."""
+    model = tiny(tokenizer)
+    model.classifier.weight.data.zero_()
+    model.classifier.bias.data = torch.tensor([20.0, 0.0, 0.0])
+    return EntityDecoder(model, tokenizer, **options)
+
+
+def named(entities):
+    return [(entity["text"], entity["type"]) for entity in entities]
+
+
+def assert_same(found, expected):
+    assert found == [
+        entity | {"prob": pytest.approx(entity["prob"], abs=1e-4)} for entity in expected
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("José Martínez lives in Zürich.", [("José Martínez", "PER"), ("Zürich", "LOC")]),
+        ("👩‍👩‍👧 🇫🇷 Angela Merkel 🎉 flew to Paris.", [("Angela Merkel", "PER"), ("Paris", "LOC")]),
+        ("I met Oluwaseun Kowalczyk today.", [("Oluwaseun Kowalczyk", "PER")]),
+        ("\ufeff\x00 I met John\r\n\tSmith today.", [("John\r\n\tSmith", "PER")]),
+        ("🎉Angela Merkel👍🏽 is in Paris❤️!", [("Angela Merkel", "PER"), ("Paris", "LOC")]),
+        ("nothing to see here", []),
+        ("", []),
+        (" \n\u200b", []),
+    ],
+)
+def test_entities_and_their_offsets(decoder, text, expected):
+    (entities,) = decoder([text])
+    assert named(entities) == expected
+    assert json.loads(json.dumps(entities)) == entities == decoder(text)
+    for entity in entities:
+        assert list(entity) == ["start", "stop", "type", "prob", "text"]
+        assert entity["start"] == text.index(entity["text"])
+        assert entity["stop"] == entity["start"] + len(entity["text"])
+
+
+def test_the_answer_is_that_of_decoding_first_subwords_by_hand(model, tokenizer):
+    text = "Apple sued Jordan over the Amazon deal near Kowalczyk Park"
+    words = text.split()
+    inputs = tokenizer(words, is_split_into_words=True, return_tensors="pt")
+    firsts = [inputs.word_to_tokens(word).start for word in range(len(words))]
+    post = mr.reference.chain.Posterior(model(**inputs).logits[0, firsts], kind="logits")
+    answers = []
+    for costs in ({}, {"false_positive": 99}, {"false_negative": {"MISC": 1e4}}):
+        spans = mr.reference.spans.decode(post, model.config.id2label, **costs).spans
+        found = EntityDecoder(model, tokenizer, **costs)(text)
+        assert named(found) == [(" ".join(words[s["start"] : s["stop"]]), s["type"]) for s in spans]
+        assert [entity["prob"] for entity in found] == pytest.approx(spans["prob"], abs=1e-4)
+        answers.append(tuple(named(found)))
+    assert len(set(answers)) == 3
+
+
+def test_batching_changes_nothing(decoder, shapes, capsys):
+    texts = ["Paris", "", "Ada Lovelace wrote to Charles Babbage from London.", "I like Rome."]
+    alone = [decoder(text) for text in texts]
+    assert not capsys.readouterr().err
+    shapes.clear()
+    together = decoder(iter(texts), batch_size=2, progress=True)
+    assert [rows for rows, _ in shapes] == [2, 1]
+    assert "3/3" in capsys.readouterr().err
+    for found, expected in zip(together, alone, strict=True):
+        assert_same(found, expected)
+    assert decoder([]) == []
+
+
+def test_a_document_longer_than_the_model_takes(decoder, shapes):
+    people = ["Angela Merkel", "John Smith", "Maria Garcia", "Peter Jackson", "Anna Schmidt"]
+    places = ["Berlin", "Chicago", "Madrid", "Sydney", "Vienna", "Oslo", "Cairo"]
+    visits = [(people[day % 5], places[day % 7]) for day in range(35)]
+    text = " ".join(
+        f"The next day, {who} took a slow train to {where} and stayed there for a week."
+        for who, where in visits
+    )
+    entities = decoder(text)
+    assert sum(rows for rows, _ in shapes) >= 3
+    assert max(width for _, width in shapes) <= 256
+    assert [entity["text"] for entity in entities] == [name for visit in visits for name in visit]
+    assert all(text[entity["start"] : entity["stop"]] == entity["text"] for entity in entities)
+
+
+@pytest.mark.parametrize("before", range(6, 16))
+def test_a_name_across_two_windows_is_one_entity(model, tokenizer, shapes, before):
+    # As the name moves, it passes the point where one window's words give way to the next's.
+    opening = "it was late in the day and the rain had not let up at all"
+    text = (
+        " ".join(opening.split()[:before])
+        + " when Oluwaseun Kowalczyk came in and sat down by the fire to rest"
+    )
+    found = EntityDecoder(model, tokenizer, window=24, stride=14)(text)
+    assert shapes[0][0] > 1
+    assert named(found) == [("Oluwaseun Kowalczyk", "PER")]
+
+
+@pytest.mark.parametrize(("window", "stride"), [(3, None), (8, 0), (8, 5), (16, None)])
+def test_windows_change_nothing_for_a_model_without_context(any_tokenizer, window, stride):
+    text = "Zoë's  antidisestablishmentarianism,\n\n北京 🎉 cost $1,000.50 (or so). " * 5
+    model = tiny(any_tokenizer)
+    whole = EntityDecoder(model, any_tokenizer, window=512, false_negative=9)(text)
+    assert len(whole) >= 5
+    cut = EntityDecoder(model, any_tokenizer, window=window, stride=stride, false_negative=9)
+    assert_same(cut(text), whole)
+
+
+def test_an_entity_can_be_longer_than_a_window(tokenizer):
+    model = tiny(tokenizer)
+    model.classifier.weight.data.zero_()
+    model.classifier.bias.data = torch.tensor([10.0, 0.0, 20.0])
+    text = " ".join(["word"] * 50)
+    assert named(EntityDecoder(model, tokenizer, window=8)(text)) == [(text, "X")]
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_words_are_whole_and_bare(any_tokenizer, form):
+    words = unicodedata.normalize(form, "José Zürich Nguyễn किताब 🎉 " + "xq" * 200).split()
+    text = " {}  {}\n\n{}\xa0{} {}\t{} ".format(*words)
+    assert [entity["text"] for entity in every_word(any_tokenizer, window=16)(text)] == words
+
+
+def test_punctuation_and_emoji_are_not_part_of_the_word_that_they_touch(any_tokenizer):
+    text = '🎉Rome🎉 (Berlin), "Paris". Jose\u0301❤️Oslo'
+    found = [entity["text"] for entity in every_word(any_tokenizer)(text)]
+    names = ["Rome", "Berlin", "Paris", "Jose\u0301", "Oslo"]
+    assert [word for word in found if any(map(str.isalpha, word))] == names
+    assert "".join(found) == text.replace(" ", "")
+
+
+@given(st.text("aZ1é北 \n.(-'🎉❤\ufe0f\u200d\u0301") | st.text())
+@example("\x08A b")
+def test_words_are_in_order_and_leave_out_no_letter(any_tokenizer, text):
+    words = read_words(text, any_tokenizer)
+    assert (np.diff(words.tokens) > 0).all() and (np.diff(words.characters.ravel()) >= 0).all()
+    found = [text[start:stop] for start, stop in words.characters]
+    assert all(word and word == word.strip() for word in found)
+    assert re.findall("[a-zA-Z]", "".join(found)) == re.findall("[a-zA-Z]", text)
+
+
+def test_a_special_token_in_the_text_is_text(tokenizer):
+    assert [entity["text"] for entity in every_word(tokenizer)("[SEP]")] == ["[", "SEP", "]"]
+
+
+def test_a_tokenizer_that_truncates_and_pads_loses_nothing():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(NER, padding_side="left")
+    tokenizer.backend_tokenizer.enable_truncation(5)
+    tokenizer.backend_tokenizer.enable_padding(length=30)
+    assert [len(found) for found in every_word(tokenizer)(["a " * 600, "b"])] == [600, 1]
+
+
+@given(st.lists(st.integers(1, 9)), st.integers(1, 12), st.integers(0, 12))
+def test_each_word_is_read_once_from_a_window_that_holds_it(sizes, room, overlap):
+    tokens = list(accumulate(sizes, initial=1))
+    read, last_stop = [], 0
+    for start, stop, words in windows(tokens, room, overlap):
+        assert start in tokens and 0 < stop - start <= room
+        assert last_stop - start <= overlap
+        for word in range(words.start, words.stop):
+            assert start <= tokens[word] and tokens[word] + min(sizes[word], room) <= stop
+            read.append(word)
+        last_stop = stop
+    assert read == list(range(len(sizes)))
+
+
+def test_shared_words_are_parted_in_the_middle():
+    assert list(windows(range(15), 10, 4)) == [(0, 10, slice(0, 8)), (6, 14, slice(8, 14))]
+
+
+def test_a_model_in_training_predicts_without_dropout_and_stays_in_training(tokenizer):
+    model = tiny(tokenizer).train()
+    model.classifier.eval()
+    decoder, text = EntityDecoder(model, tokenizer, false_negative=9), "one two three four five six"
+    found = decoder(text)
+    assert model.training and model.dropout.training and not model.classifier.training
+    model.eval()
+    assert found and found == decoder(text)
+
+
+def test_a_folder_bfloat16_and_another_scheme(tokenizer, tmp_path):
+    model = tiny(tokenizer, ["O", "I-X"]).to(torch.bfloat16)
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    options, texts = {"scheme": "IOB1", "false_negative": 9}, ["one two three four five six"]
+    found = EntityDecoder(tmp_path, **options)(pd.Series(texts, index=[7]))
+    assert found[0] and found == EntityDecoder(model, tokenizer, **options)(np.array(texts))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"window": 513}, "window is 513; this model takes at most 512"),
+        ({"window": 2}, "window is 2; pass an integer of at least 3"),
+        ({"window": 10, "stride": 8}, "stride is 8; it is the overlap"),
+        ({"stride": -1}, "stride is -1"),
+        ({"false_negative": {"PERS": 2}}, "false_negative .* did you mean 'PER'"),
+        ({"false_positive": -1}, "false_positive is -1"),
+        ({"scheme": "XYZ"}, "scheme is 'XYZ'"),
+    ],
+)
+def test_bad_options_fail_at_once(model, tokenizer, options, message):
+    with pytest.raises(mr.InputError, match=message):
+        EntityDecoder(model, tokenizer, **options)
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "message"),
+    [
+        (["a", None], {}, r"texts\[1\] is of type NoneType"),
+        ([["split", "words"]], {}, r"texts\[0\] is of type list"),
+        (["a", "ab\ud83d"], {}, r"texts\[1\] has the lone surrogate '\\ud83d' at 2"),
+        (b"bytes", {}, "texts is of type bytes"),
+        ({"text": ["a"]}, {}, "texts is of type dict"),
+        (pd.DataFrame({"text": ["a"]}), {}, "texts is of type DataFrame"),
+        (["a"], {"batch_size": 0}, "batch_size is 0"),
+        (["a"], {"progress": "no"}, "progress is 'no'"),
+    ],
+)
+def test_bad_calls_fail_before_the_model_runs(decoder, shapes, texts, options, message):
+    with pytest.raises(mr.InputError, match=message):
+        decoder(texts, **options)
+    assert not shapes
+
+
+def test_unsuitable_models(model, tokenizer):
+    pipeline = transformers.pipeline("token-classification", model=model, tokenizer=tokenizer)
+    with pytest.raises(mr.InputError, match=r"pass its \.model and \.tokenizer"):
+        EntityDecoder(pipeline)
+    with pytest.raises(mr.InputError, match=r"id2label\[0\] is 'LABEL_0', which is not a tag"):
+        EntityDecoder(tiny(tokenizer, ["LABEL_0", "LABEL_1"]), tokenizer)
+    for head in (transformers.BertForSequenceClassification, transformers.BertForQuestionAnswering):
+        with pytest.raises(mr.InputError, match="AutoModelForTokenClassification"):
+            EntityDecoder(tiny(tokenizer, ["O", "B"], head), tokenizer)("a")
+    broken = tiny(tokenizer)
+    broken.bert.embeddings.word_embeddings.weight.data[tokenizer.vocab["b"]] = np.nan
+    with pytest.raises(mr.InputError, match=r"NaN or infinite logits for texts\[2\]"):
+        EntityDecoder(broken, tokenizer)(["a", "", "a b"])
+
+
+def test_unsuitable_tokenizers(tokenizer):
+    model = tiny(tokenizer)
+    with pytest.raises(mr.InputError, match="tokenizer is needed"):
+        EntityDecoder(model)
+    with pytest.raises(mr.InputError, match="gives no character offsets"):
+        EntityDecoder(model, transformers.ByT5Tokenizer())
+    unsplit = transformers.AutoTokenizer.from_pretrained(NER)
+    unsplit.backend_tokenizer.pre_tokenizer = None
+    with pytest.raises(mr.InputError, match="does not split text into words"):
+        EntityDecoder(model, unsplit)
