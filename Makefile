@@ -5,8 +5,13 @@ RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Ca
 EXTENSION := python/minrisk/_core.abi3.so
 # PyTorch is several gigabytes on Linux, so it is a peer only with TORCH=1.
 PEERS := .venv-bench/has-bench $(if $(TORCH),.venv-bench/has-bench-torch)
+# The Pythons on which check-package tries the wheel.
+OLDEST ?= python3.10
+NEWEST ?= python3.15
+# zig links against an old glibc, so that the wheel runs on more than this machine's Linux.
+MANYLINUX := $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
 
-.PHONY: demo test test-integrations lint bench wheel
+.PHONY: demo test test-integrations lint docs bench wheel check-package
 .NOTPARALLEL:
 
 demo: $(EXTENSION) .venv/has-demo
@@ -26,20 +31,35 @@ lint: .venv/has-build .venv/has-lint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 
+docs: .venv/has-docs
+	$(BIN)/mkdocs build
+
 bench: $(EXTENSION) $(PEERS)
 	PYTHONPATH=python .venv-bench/bin/python -m benches $(ARGS)
 
-wheel: .venv/has-build
-	$(BIN)/maturin build --release --out dist
+wheel: .venv/has-build .venv/has-wheel
+	rm -f dist/minrisk-*
+	$(BIN)/maturin sdist --out dist
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/maturin build --release --locked --out dist $(MANYLINUX)
+
+check-package: wheel
+	$(BIN)/python scripts/check_package.py "$(OLDEST)" "$(NEWEST)"
 
 # Also installs the checkout into .venv, so that edits to the Python need no rebuild.
 $(EXTENSION): $(RUST_SOURCES) .venv/has-pip | .venv/has-build
 	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release
 	touch $@
 
+NEW_ENV = $(PYTHON) -m venv $(@D)
+# conda-forge has a PyTorch without CUDA, which pip then finds installed.
+ifneq ($(shell command -v micromamba),)
+.venv-integrations/has-pip: NEW_ENV = micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" \
+	--override-channels --channel conda-forge python=3.12 pip pytorch-cpu
+endif
+
 # pip reads dependency groups from version 25.1.
 .venv/has-pip .venv-bench/has-pip .venv-integrations/has-pip:
-	$(PYTHON) -m venv $(@D)
+	$(NEW_ENV)
 	$(@D)/bin/python -m pip install --quiet 'pip>=25.1'
 	touch $@
 
