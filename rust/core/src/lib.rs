@@ -15,6 +15,8 @@ pub mod runtime;
 pub mod sets;
 mod simd;
 pub mod spans;
+#[cfg(test)]
+mod testing;
 mod tile;
 pub mod trees;
 

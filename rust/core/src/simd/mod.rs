@@ -9,6 +9,8 @@ pub mod math;
 mod native;
 mod prefetch;
 pub mod product;
+#[cfg(test)]
+mod tests;
 pub mod transpose;
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};

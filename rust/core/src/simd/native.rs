@@ -243,9 +243,8 @@ mod x86 {
 macro_rules! dispatch {
     ($name:ident, $float:ident, $baseline:ident, $emulated:ident) => {
         pub(super) fn $name<J: WithVector<$float>>(level: Level, job: J) -> J::Output {
-            // Tests cover the widest vectors even on a CPU that lacks them.
             #[cfg(test)]
-            if level > Level::widest() {
+            if crate::testing::EMULATES_WIDEST.get() {
                 return job.run::<$emulated>();
             }
             #[cfg(target_arch = "x86_64")]
