@@ -35,6 +35,9 @@ impl FloatsMut<'_> {
     /// Copies `values` to `start` and on.
     pub fn write<F: Float>(&mut self, start: usize, values: &[F]) {
         let range = start..start + values.len();
+        if let Some(slots) = F::slice_mut(self) {
+            return slots[range].copy_from_slice(values);
+        }
         match self {
             Self::F64(slots) => {
                 convert(F::data(values), 0, line(values.len(), 1), &mut slots[range])

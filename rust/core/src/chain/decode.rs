@@ -111,7 +111,7 @@ pub fn decode<F: Float>(
     let outputs = Outputs { cells: actions, width: 1, padding: -1, totals, totals_width: 1 };
     let more_work = costs.loss.work() + plan.work_per_step();
     batch::run(&model.sequences, posterior.unwrap_or(plan), more_work, outputs, runtime, || {
-        let mut risks = new_risks(model, costs, restrictions, posterior, loss_plan, runtime);
+        let mut risks = Risks::new(model, costs, restrictions, posterior, loss_plan, runtime);
         let mut solver = Solver::new(plan, runtime);
         Box::new(move |jobs, ticker| {
             let have_paths = risks.prepare(jobs, ticker)?;
@@ -163,7 +163,7 @@ pub fn risk<F: Float>(
     let posterior = Some(plan).filter(|_| !costs.from_marginals);
     batch::run(&model.sequences, plan, costs.loss.work(), Outputs::totals(totals), runtime, || {
         let mut risks =
-            new_risks(model, costs, Restrictions::default(), posterior, loss_plan, runtime);
+            Risks::new(model, costs, Restrictions::default(), posterior, loss_plan, runtime);
         Box::new(move |jobs, ticker| {
             for (has_path, job) in risks.prepare(jobs, ticker)?.into_iter().zip(jobs) {
                 let outcome = has_path.and_then(|has_path| {
@@ -206,25 +206,6 @@ fn add_up<F: Float>(
     }
     job.totals[0] = total + 0.0;
     if total.is_finite() { Ok(()) } else { Err(risks.overflow(sequence)) }
-}
-
-fn new_risks<'a, F: Float>(
-    model: &'a Model,
-    costs: &'a Costs,
-    restrictions: Restrictions<'a>,
-    posterior: Option<&'a Plan>,
-    loss_plan: &'a flat::Plan<F>,
-    runtime: &Runtime<'a>,
-) -> Risks<'a, F> {
-    // The counts are of sequences, not of their rows.
-    let evaluator = loss_plan.evaluator(&Runtime { counts: None, ..*runtime });
-    Risks::new(
-        model,
-        costs,
-        restrictions,
-        posterior.map(|plan| Solver::new(plan, runtime)),
-        evaluator,
-    )
 }
 
 /// The paths that may be predicted, weighed by minus their switch costs. `support` holds the

@@ -7,14 +7,15 @@ use super::batch::Job;
 use super::decode::Costs;
 use super::exact::Score;
 use super::sequences::Sequence;
-use super::solver::{Member, Output, Solver};
+use super::solver::{Member, Output, Plan, Solver};
 use super::source::Source;
 use crate::error::{Error, Result, grown};
-use crate::flat::{Batch, Evaluator};
+use crate::flat::{self, Batch, Evaluator};
 use crate::kind::{Fault, Kind};
 use crate::parallel::Ticker;
 use crate::rows::{Array, FloatsMut, RowIds, Rows};
-use crate::simd::{Float, MAX_LANES};
+use crate::runtime::Runtime;
+use crate::simd::{self, Float, Level, MAX_LANES, Vector, WithVector, vectorized};
 
 /// What a prediction may use at each step.
 #[derive(Clone, Copy, Default)]
@@ -32,6 +33,7 @@ pub struct Risks<'a, F> {
     /// Gives the marginals, unless the model's rows are those already.
     posterior: Option<Solver<'a>>,
     evaluator: Box<dyn Evaluator<F> + 'a>,
+    level: Level,
     /// The group's marginals, end to end, and the row at which each member's start.
     marginals: Vec<F>,
     first_rows: [usize; MAX_LANES],
@@ -47,16 +49,19 @@ impl<'a, F: Float> Risks<'a, F> {
         model: &'a Model<'a>,
         costs: &'a Costs<'a>,
         restrictions: Restrictions<'a>,
-        posterior: Option<Solver<'a>>,
-        evaluator: Box<dyn Evaluator<F> + 'a>,
+        posterior: Option<&'a Plan>,
+        loss_plan: &'a flat::Plan<F>,
+        runtime: &Runtime<'a>,
     ) -> Self {
         let (marginals, first_rows, sizes, risks, emissions, bytes) = Default::default();
         Self {
             model,
             costs,
             restrictions,
-            posterior,
-            evaluator,
+            posterior: posterior.map(|plan| Solver::new(plan, runtime)),
+            // The counts are of sequences, not of their rows.
+            evaluator: loss_plan.evaluator(&Runtime { counts: None, ..*runtime }),
+            level: runtime.level,
             marginals,
             first_rows,
             sizes,
@@ -142,18 +147,20 @@ impl<F: Float> Source for Risks<'_, F> {
         ticker: &mut Ticker,
     ) -> Result<()> {
         let (ids, len) = (sequence.rows(steps.clone()), self.of(sequence, steps, ticker)?.len());
-        let (scores, impossible) = (&mut self.risks[..len], F::rounded(f64::NEG_INFINITY));
-        let (size, count) = &mut self.sizes[sequence.member];
-        (*size, *count) = (*size + negate(scores), *count + len);
         let Restrictions { allowed, support } = self.restrictions;
-        if support {
-            let emissions = grown(&mut self.emissions, F::zero(), len)?;
-            self.model.emissions.read(&ids, emissions);
-            let zero_weight = F::rounded(self.model.kind.impossible());
-            for (score, &emission) in scores.iter_mut().zip(&*emissions) {
-                *score = F::select(emission == zero_weight, impossible, *score);
+        let emissions = match self.model.emissions.in_place(&ids) {
+            _ if !support => None,
+            Some(emissions) => Some(emissions),
+            None => {
+                self.model.emissions.read(&ids, grown(&mut self.emissions, F::zero(), len)?);
+                Some(&self.emissions[..])
             }
-        }
+        };
+        let (scores, impossible) = (&mut self.risks[..len], F::rounded(f64::NEG_INFINITY));
+        let to_scores =
+            ToScores { risks: scores, emissions, zero_weight: self.model.kind.impossible() };
+        let (size, count) = &mut self.sizes[sequence.member];
+        (*size, *count) = (*size + simd::dispatch(self.level, to_scores), *count + len);
         for mask in allowed.into_iter().chain(self.model.allowed.as_ref().filter(|_| support)) {
             let bytes = grown(&mut self.bytes, 0, len)?;
             mask.read_bytes(&ids, bytes);
@@ -190,17 +197,37 @@ impl<F: Float> Source for Risks<'_, F> {
     }
 }
 
-/// Negates `values`, and returns the sum of their magnitudes.
-fn negate<F: Float>(values: &mut [F]) -> f64 {
-    // Several sums, so that the loop vectorises.
-    let mut sizes = [F::zero(); MAX_LANES];
-    let mut add = |values: &mut [F]| {
-        for (size, value) in sizes.iter_mut().zip(values) {
-            (*size, *value) = (*size + value.abs(), F::zero() - *value);
+/// Negates `risks`, or makes them -inf where `emissions` are `zero_weight`, and gives the sum of
+/// their magnitudes.
+struct ToScores<'a, F> {
+    risks: &'a mut [F],
+    emissions: Option<&'a [F]>,
+    zero_weight: f64,
+}
+
+impl<F: Float> ToScores<'_, F> {
+    #[inline(always)]
+    fn convert<V: Vector<Float = F>>(&mut self, part: Range<usize>) -> f64 {
+        let (mut sizes, mut emissions) =
+            (V::zero(), self.emissions.map(|all| all[part.clone()].chunks_exact(V::LANES)));
+        let (zero_weight, impossible) = (V::of(self.zero_weight), V::of(f64::NEG_INFINITY));
+        for risks in self.risks[part].chunks_exact_mut(V::LANES) {
+            let mut scores = V::zero() - V::load(risks);
+            sizes = sizes + scores.abs();
+            if let Some(emissions) = emissions.as_mut().and_then(Iterator::next) {
+                scores = V::select(V::load(emissions).equals(zero_weight), impossible, scores);
+            }
+            scores.store(risks);
         }
-    };
-    let (chunks, rest) = values.as_chunks_mut::<MAX_LANES>();
-    chunks.iter_mut().for_each(|chunk| add(chunk));
-    add(rest);
-    sizes.iter().map(|size| size.widen()).sum()
+        sizes.reduce_sum().widen()
+    }
+}
+
+impl<F: Float> WithVector<F> for ToScores<'_, F> {
+    type Output = f64;
+
+    fn run<V: Vector<Float = F>>(mut self) -> f64 {
+        let (len, whole) = (self.risks.len(), self.risks.len() / V::LANES * V::LANES);
+        vectorized!(V, move { self.convert::<V>(0..whole) + self.convert::<F>(whole..len) })
+    }
 }
