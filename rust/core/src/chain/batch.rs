@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::sequences::{Sequence, Sequences};
-use super::solver::Plan;
+use super::solver::{Plan, per_sequence};
 use crate::error::{Error, Result};
 use crate::parallel::{self, Failure, Ticker};
 use crate::runtime::Runtime;
@@ -33,7 +33,16 @@ pub struct Job<'a, T, U> {
     /// A worker fills the start, step by step, as if there were no padding.
     pub cells: &'a mut [T],
     pub totals: &'a mut [U],
-    pub error: Option<Error>,
+    /// Boxed, since jobs are moved about and seldom fail.
+    error: Option<Box<Error>>,
+}
+
+impl<T, U> Job<'_, T, U> {
+    /// Keeps the sequence's own error, and passes on one that ends the whole call.
+    pub fn record(&mut self, outcome: Result<()>) -> Result<()> {
+        self.error = per_sequence(outcome)?.err().map(Box::new);
+        Ok(())
+    }
 }
 
 /// Handles a group of jobs, longest first. It fails only for what concerns them all.
@@ -86,7 +95,7 @@ pub fn run<'w, T: Copy + Send + Sync, U: Send>(
 fn finish<T: Copy, U>(jobs: Vec<Job<T, U>>, width: usize, padding: T) -> Result<(), Failure> {
     let failures = jobs.into_iter().filter_map(|job| {
         job.sequence.spread(job.cells, width, padding);
-        Some((job.sequence.index, job.error?))
+        Some((job.sequence.index, *job.error?))
     });
     failures.min_by_key(|(index, _)| *index).map_or(Ok(()), Err)
 }

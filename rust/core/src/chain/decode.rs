@@ -6,7 +6,7 @@ use super::exact::Score;
 use super::factors::{Edges, Factors, complete};
 use super::posterior::read_path;
 use super::risks::{Restrictions, Risks};
-use super::solver::{Member, Output, Plan, Solver, per_sequence};
+use super::solver::{Member, Output, Plan, Solver};
 use super::source::Source;
 use super::trellis::Trellis;
 use crate::automaton::Automaton;
@@ -124,7 +124,7 @@ pub fn decode<F: Float>(
             for ((job, score), has_path) in jobs.iter_mut().zip(scores).zip(have_paths) {
                 let outcome =
                     score.and_then(|score| finish(model, job, score, has_path?, on_infeasible));
-                job.error = outcome.err();
+                job.record(outcome)?;
             }
             Ok(())
         })
@@ -178,7 +178,7 @@ pub fn risk<F: Float>(
                     }
                     add_up(&mut risks, costs, actions, job, ticker)
                 });
-                job.error = per_sequence(outcome)?.err();
+                job.record(outcome)?;
             }
             Ok(())
         })

@@ -3,7 +3,7 @@
 use super::Model;
 use super::batch::{self, Outputs};
 use super::forward::{Memo, Shares, Visitor, Walker};
-use super::solver::{Solver, per_sequence};
+use super::solver::Solver;
 use super::trellis::Trellis;
 use crate::error::{OnInfeasible, Result, grown};
 use crate::parallel::Ticker;
@@ -36,7 +36,7 @@ pub fn pair_marginals<F: Float>(
                     job.cells.fill(F::zero());
                     model.no_path(&job.sequence, on_infeasible)
                 });
-                job.error = per_sequence(outcome)?.err();
+                job.record(outcome)?;
             }
             Ok(())
         })

@@ -4,7 +4,7 @@ use super::Model;
 use super::batch::{self, Job, Outputs};
 use super::exact::{Reader, Score};
 use super::sequences::Sequence;
-use super::solver::{Member, Output, Solver, per_sequence};
+use super::solver::{Member, Output, Solver};
 use super::source::Source;
 use crate::error::{OnInfeasible, Result, filled};
 use crate::parallel::Ticker;
@@ -146,11 +146,12 @@ pub(super) fn each_exactly<T: Copy + Send + Sync, U: Send>(
         (&model.plan(&Runtime { kernel: Some(Kernel::Exact), ..*runtime })?, &solve);
     batch::run(&model.sequences, plan, outputs.width.saturating_mul(300), outputs, runtime, || {
         Box::new(move |jobs, ticker| {
-            for Job { sequence, cells, totals, error } in jobs {
-                runtime.count(Kernel::Exact, usize::from(sequence.len > 0));
+            for job in jobs {
+                runtime.count(Kernel::Exact, usize::from(job.sequence.len > 0));
                 let mut source = model;
-                let mut reader = Reader::new(&plan.trellis, &mut source, sequence);
-                *error = per_sequence(solve(&mut reader, cells, totals, ticker))?.err();
+                let mut reader = Reader::new(&plan.trellis, &mut source, &job.sequence);
+                let outcome = solve(&mut reader, job.cells, job.totals, ticker);
+                job.record(outcome)?;
             }
             Ok(())
         })
@@ -172,9 +173,8 @@ pub(super) fn each_solved<T: Copy + Send + Sync, U: Send>(
             let members = jobs.iter_mut().map(|job| Member::new(&job.sequence, output(job.cells)));
             let totals = solver.solve(&mut source as &mut dyn Source, members.collect(), ticker)?;
             for (job, total) in jobs.iter_mut().zip(totals) {
-                job.error =
-                    per_sequence(total.and_then(|total| finish(job, total, &solver, ticker)))?
-                        .err();
+                let outcome = total.and_then(|total| finish(job, total, &solver, ticker));
+                job.record(outcome)?;
             }
             Ok(())
         })

@@ -102,7 +102,7 @@ impl<'a> Sequences<'a> {
                     .filter(|(_, real)| **real != 0)
                     .map(|(row, _)| row),
             );
-            sequence.holed = Some(rows);
+            sequence.holed = Some(rows.into());
         }
         Ok(())
     }
@@ -134,7 +134,7 @@ pub struct Sequence {
     /// Its steps.
     pub len: usize,
     skipped: usize,
-    holed: Option<Vec<usize>>,
+    holed: Option<Box<[usize]>>,
 }
 
 impl Sequence {

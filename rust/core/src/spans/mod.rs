@@ -8,7 +8,7 @@ use crate::chain::Model;
 use crate::chain::batch::{self, Job, Outputs};
 use crate::chain::forward::Walker;
 use crate::chain::sequences::Sequence;
-use crate::chain::solver::{Plan, Solver, per_sequence};
+use crate::chain::solver::{Plan, Solver};
 use crate::error::{Error, OnInfeasible, Result, reserve};
 use crate::parallel::Ticker;
 use crate::runtime::Runtime;
@@ -189,7 +189,7 @@ where
                     tracker.end(job.sequence.len)?;
                     finish(job, total.is_possible().then_some(&tracker), ticker)
                 });
-                job.error = per_sequence(outcome)?.err();
+                job.record(outcome)?;
             }
             Ok(())
         })
