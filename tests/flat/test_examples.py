@@ -151,3 +151,10 @@ def test_a_row_with_nothing_allowed(engine):
     assert marked.risk.tolist() == [[0.5] * 3, [0.5, np.inf, np.inf]]
     assert (marked.feasible == allowed.any(-1)).all()
     assert_identical(engine.masked_argmin(probs, allowed, on_infeasible="mark"), marked.action)
+
+
+def test_a_huge_scale_brings_back_what_float32_cannot_hold(engine):
+    table = mr.losses.Matrix([[2e-46, 2e-46], [1e-46, 1e-46]], rows="action")
+    probs, loss = np.full((8, 2), 0.5, np.float32), table * np.full((8, 1, 1), 1e30)
+    np.testing.assert_allclose(engine.risk(probs, loss), [[2e-16, 1e-16]] * 8, rtol=1e-6)
+    assert engine.decode(probs, loss).action.tolist() == [1] * 8

@@ -76,7 +76,10 @@ impl<'a, V: Vector> RowLoss<'a, V> {
 #[inline(always)]
 pub(super) fn scaled_bound<V: Vector>(bound: V, scale: V, offset: V) -> V {
     let one = V::of(1.0);
-    (bound + one).mul_add(scale.abs() + one, offset.abs())
+    let bound = (bound + one).mul_add(scale.abs() + one, offset.abs());
+    // A huge scale would magnify what float32 lost to underflow, so that is left to float64.
+    let is_huge = V::of(if V::Float::DOUBLE { f64::INFINITY } else { 1e12 }).less(scale.abs());
+    V::select(is_huge, V::of(f64::INFINITY), bound)
 }
 
 /// The dot product, and a vector whose lanes add up to the magnitudes of `costs`.
