@@ -1,0 +1,115 @@
+//! The types that memory can have, and their conversion to a working precision.
+
+use super::{Axis, step};
+use crate::simd::Float;
+
+/// The memory under an array.
+#[derive(Debug, Clone, Copy)]
+pub enum Data<'a> {
+    /// float64.
+    F64(&'a [f64]),
+    /// float32.
+    F32(&'a [f32]),
+    /// The bits of float16.
+    F16(&'a [u16]),
+    /// The bits of bfloat16.
+    Bf16(&'a [u16]),
+    /// Booleans: any byte but 0 is true.
+    Bool(&'a [u8]),
+    /// Integers.
+    I64(&'a [i64]),
+}
+
+/// A destination in either precision.
+#[derive(Debug)]
+pub enum FloatsMut<'a> {
+    /// float64.
+    F64(&'a mut [f64]),
+    /// float32.
+    F32(&'a mut [f32]),
+}
+
+impl FloatsMut<'_> {
+    /// Copies `values` to `start` and on.
+    pub fn write<F: Float>(&mut self, start: usize, values: &[F]) {
+        let range = start..start + values.len();
+        if let Some(slots) = F::slice_mut(self) {
+            return slots[range].copy_from_slice(values);
+        }
+        match self {
+            Self::F64(slots) => {
+                convert(F::data(values), 0, line(values.len(), 1), &mut slots[range])
+            }
+            Self::F32(slots) => {
+                convert(F::data(values), 0, line(values.len(), 1), &mut slots[range])
+            }
+        }
+    }
+}
+
+pub(super) fn entry(data: Data, offset: usize) -> f64 {
+    let mut value = [0.0];
+    convert(data, offset, line(1, 0), &mut value);
+    value[0]
+}
+
+#[inline]
+pub(super) fn convert<F: Float>(data: Data, offset: usize, axes: [Axis; 2], out: &mut [F]) {
+    let single = |value: f32| F::rounded(value.into());
+    match data {
+        Data::F64(values) => map(values, offset, axes, out, F::rounded),
+        Data::F32(values) => map(values, offset, axes, out, single),
+        Data::F16(bits) if axes[1].stride == 1 && axes[1].len >= SHORTEST_LINE => {
+            for (index, out) in out.chunks_exact_mut(axes[1].len).enumerate() {
+                F::from_halves(&bits[step(offset, index, axes[0].stride)..][..out.len()], out);
+            }
+        }
+        Data::F16(bits) => map(bits, offset, axes, out, |b| single(half::f16::from_bits(b).into())),
+        Data::Bf16(bits) => {
+            map(bits, offset, axes, out, |bits| single(f32::from_bits(u32::from(bits) << 16)));
+        }
+        Data::Bool(bytes) => map(bytes, offset, axes, out, |b| single(u8::from(b != 0).into())),
+        Data::I64(values) => map(values, offset, axes, out, |value| F::rounded(value as f64)),
+    }
+}
+
+/// Along a shorter line, setting up the loop costs more than running it.
+const SHORTEST_LINE: usize = 8;
+
+/// Fills `out` row by row from the table with these `axes`.
+#[inline(always)]
+pub(super) fn map<T: Copy, U>(
+    data: &[T],
+    offset: usize,
+    [outer, inner]: [Axis; 2],
+    out: &mut [U],
+    f: impl Fn(T) -> U,
+) {
+    if inner.len < SHORTEST_LINE && outer.len > inner.len {
+        for column in 0..inner.len {
+            let first = step(offset, column, inner.stride);
+            for (row, out) in out.chunks_exact_mut(inner.len).enumerate() {
+                out[column] = f(data[step(first, row, outer.stride)]);
+            }
+        }
+        return;
+    }
+    for row in 0..outer.len {
+        let (first, out) =
+            (step(offset, row, outer.stride), &mut out[row * inner.len..][..inner.len]);
+        if inner.stride == 1 {
+            out.iter_mut()
+                .zip(&data[first..first + inner.len])
+                .for_each(|(slot, &value)| *slot = f(value));
+        } else {
+            for (index, slot) in out.iter_mut().enumerate() {
+                *slot = f(data[step(first, index, inner.stride)]);
+            }
+        }
+    }
+}
+
+/// The axes of a table of one line.
+pub(super) fn line(len: usize, stride: isize) -> [Axis; 2] {
+    [Axis::SINGLE, Axis { len, stride }]
+}
