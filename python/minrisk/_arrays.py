@@ -171,6 +171,20 @@ def marks_infeasible(on_infeasible: object) -> bool:
     return on_infeasible == "mark"
 
 
+def leaves(value: object) -> list[Any]:
+    """The items of nested lists, in order; for anything else, the value itself."""
+    if not isinstance(value, list | tuple):
+        return [value]
+    return [leaf for item in value for leaf in leaves(item)]
+
+
+def first_leaf(value: object) -> object:
+    """The first of `leaves`, which tells what nested lists hold without reading them all."""
+    while isinstance(value, list | tuple):
+        value = next((item for item in value if not isinstance(item, list | tuple) or item), None)
+    return value
+
+
 def is_sparse(value: object) -> bool:
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(value))

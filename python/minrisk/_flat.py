@@ -14,12 +14,13 @@ from ._arrays import (
     as_integers,
     check_classes,
     check_leading_axes,
+    first_leaf,
     for_core,
     marks_infeasible,
     require,
 )
 from ._errors import InputError, in_callers_layout
-from ._labels import Names, check_same_order, column_names
+from ._labels import Names, check_columns, column_names, index_names, is_frame
 from ._loss_intake import FittedLoss, fit_loss
 from ._results import Decision
 
@@ -117,15 +118,25 @@ def masked_argmin(
     array([2])
     """
     mark = marks_infeasible(on_infeasible)
-    rows, moved = _classes_last(for_core(values, "values"), axis, "values")
-    if rows.shape[-1] == 0:
-        raise InputError.about("values", "is empty along axis; give it at least one entry")
-    names = column_names(values) if moved is None and allowed is not None else None
-    feasible = _allowed(allowed, rows.shape, moved, names)
+    rows, feasible, moved = argmin_arguments(values, allowed, axis)
     try:
         return _core.masked_argmin(rows, feasible, mark)
     except InputError as error:
         raise in_callers_layout(error, "values", rows.ndim, moved, None) from None
+
+
+def argmin_arguments(
+    values: object, allowed: object, axis: int
+) -> tuple[Array, Array | None, int | None]:
+    rows, moved = _classes_last(for_core(values, "values"), axis, "values")
+    if rows.shape[-1] == 0:
+        raise InputError.about("values", "is empty along axis; give it at least one entry")
+    if allowed is None:
+        return rows, None, moved
+    names = column_names(values, "values")
+    if moved is not None and is_frame(values) and not is_frame(allowed):
+        names = None if index_names(allowed) is None else index_names(values)
+    return rows, _allowed(allowed, rows.shape, moved, names), moved
 
 
 def marginalize(
@@ -181,8 +192,7 @@ def _posterior_and_loss(
 ) -> tuple[Array, FittedLoss, int | None]:
     rows, moved = _classes_last(for_core(probs, "probs"), axis, "probs")
     check_classes(rows.shape[-1], kind, "probs")
-    columns = column_names(probs)
-    if columns is not None and moved is not None:
+    if moved is not None and is_frame(first_leaf(probs)):
         raise InputError.about(
             "axis", f"is {axis}, but a data frame's classes are its columns; transpose the frame"
         )
@@ -192,7 +202,7 @@ def _posterior_and_loss(
         rows.shape[-1],
         zero_one_name="exact",
         argument="probs",
-        columns=columns,
+        columns=column_names(probs, "probs") if moved is None else None,
     )
     return rows if fitted.column_order is None else rows[..., fitted.column_order], fitted, moved
 
@@ -222,7 +232,7 @@ def _allowed(
     """`allowed` with the action axis last, checked against risks of this `shape`."""
     if allowed is None:
         return None
-    check_same_order(column_names(allowed), names, "allowed", "the actions")
+    check_columns(allowed, names, "allowed", "the actions")
     array = as_booleans(allowed, "allowed")
     given_shape = array.shape
     if moved is not None and array.ndim == len(shape):

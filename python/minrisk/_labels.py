@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, as_array, as_count, as_finite, as_integers
+from ._arrays import Array, as_array, as_count, as_finite, as_integers, first_leaf, leaves
 from ._errors import InputError
 
 Names = tuple[Any, ...]
@@ -101,7 +101,7 @@ def per_label(
         for label, value in values.items():
             listed[label_index(label, count, names, argument)] = value
         values = listed
-    check_same_order(column_names(values), names, argument, "the labels")
+    check_columns(values, names, argument, "the labels")
     array = as_finite(values, argument)
     if array.shape not in ((), (count,)):
         raise InputError.about(
@@ -118,26 +118,18 @@ def is_frame(value: object) -> bool:
     )
 
 
-def column_names(value: Any) -> Names | None:
-    """The names along the last axis: a frame's columns, or the index of a row taken from one."""
+def column_names(value: Any, argument: str = "the list") -> Names | None:
+    """The names along the last axis: a frame's columns, or the index of a row taken from one.
+
+    A list of frames or rows has the names that they all share.
+    """
     if type(value) is np.ndarray:
         return None
-    if not isinstance(value, list | tuple):
-        return _own_columns(value)
-    # numpy stacks a list of frames or rows by position, whatever their names.
-    names = _own_columns(value[0]) if value else None
-    for index, item in enumerate(value if names else ()):
-        if (own := _own_columns(item)) is not None and own != names:
-            raise InputError.about(
-                "columns",
-                f"are {show(own)} in item {index} of a list, but {show(names or ())} in the first; "
-                "give every item the same names in the same order",
-            )
-    return names
-
-
-def _own_columns(value: Any) -> Names | None:
-    return read_labels(list(value.columns), "columns")[1] if is_frame(value) else index_names(value)
+    if isinstance(value, list | tuple):
+        return _shared_columns(value, argument)
+    if is_frame(value):
+        return read_labels(list(value.columns), "columns")[1]
+    return index_names(value)
 
 
 def index_names(value: Any) -> Names | None:
@@ -173,9 +165,49 @@ def check_same_order(names: Names | None, known: Names | None, argument: str, ow
         )
 
 
+def check_columns(value: object, known: Names | None, argument: str, owner: str) -> None:
+    """The names along the last axis of `value`, if it has any, must be the `known` ones."""
+    names = column_names(value, argument)
+    if known is None:
+        refuse_shuffled_indices(names, argument)
+    check_same_order(names, known, argument, owner)
+
+
+def refuse_shuffled_indices(names: Names | None, argument: str) -> None:
+    """Where labels have no names, 0 to K - 1 out of order, as from `value_counts`, is unclear."""
+    indices = tuple(range(len(names or ())))
+    if names and names != indices and set(names) == set(indices):
+        raise InputError.about(
+            argument,
+            f"has the names {show(names)}, which could be meant by position or by number; "
+            "sort them, or name the labels",
+        )
+
+
+def fill_in_names(names: Names | None, known: Names | None) -> Names | None:
+    """`names`, with the `known` ones in place of indices that only fill in for them."""
+    if names is None or known is None:
+        return names or known
+    count = next((index for index, name in enumerate(names) if name != index), len(names))
+    filled = (*known[:count], *names[count:])
+    return filled if len(set(filled)) == len(names) else names
+
+
 def show(names: Iterable[Any], most: int = 12) -> str:
     listed = list(names)
     return repr(listed) if len(listed) <= most else f"{repr(listed[:most])[:-1]}, ...]"
+
+
+def _shared_columns(items: list[Any] | tuple[Any, ...], argument: str) -> Names | None:
+    first = first_leaf(items)
+    if isinstance(first, int | float | np.generic) or set(map(type, items)) <= {np.ndarray}:
+        return None
+    names = column_names(first)
+    for index, item in enumerate(items):
+        if any(column_names(leaf) != names for leaf in leaves(item)):
+            problem = "has other columns than the first item; make them the same"
+            raise InputError.about(argument, problem, [index])
+    return names
 
 
 def names_agree(names: Names, known: Names) -> bool:

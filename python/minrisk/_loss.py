@@ -8,7 +8,7 @@ import numpy as np
 
 from ._arrays import Array, as_finite, require
 from ._errors import InputError
-from ._labels import Names, check_same_order, column_names, is_frame, show
+from ._labels import Names, check_columns, is_frame, show
 from ._stored import check_format, load_array, store_array
 from ._taxonomy import leaves_and_inner_nodes, tree_distances
 
@@ -122,7 +122,7 @@ class Loss:
     def __mul__(self, factor: object) -> Loss:
         if is_frame(factor):
             raise InputError.about("factor", "is a data frame; pass an array in the loss's order")
-        check_same_order(column_names(factor), self._label_names, "factor", "the loss's labels")
+        check_columns(factor, self._label_names, "factor", "the loss's labels")
         by = as_finite(factor, "factor")
         by = by.reshape((1,) * (2 - by.ndim) + by.shape)
         if any(size not in (1, own) for size, own in zip(by.shape[-2:], self._size, strict=True)):

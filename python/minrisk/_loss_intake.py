@@ -7,9 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, as_finite, check_leading_axes, for_core
+from ._arrays import Array, as_finite, check_leading_axes, first_leaf, for_core, leaves
 from ._errors import InputError
-from ._labels import Names, check_same_order, is_frame, order_by_name, show
+from ._labels import (
+    Names,
+    check_same_order,
+    column_names,
+    fill_in_names,
+    is_frame,
+    order_by_name,
+    show,
+)
 from ._loss import Block, Loss
 
 
@@ -49,9 +57,7 @@ def fit_loss(
         return FittedLoss(blocks, len(loss), None, len(loss) == classes)
     if not isinstance(loss, Loss):
         _refuse_non_table(loss, f"{zero_one_name!r}, ")
-        table = for_core(loss, "loss")
-        check_table(table, "loss")
-        loss = Loss((Block("dense", table),))
+        loss = named_after(loss, for_core(loss, "loss"))
     order = _column_order(loss, columns, labels, argument)
     actions, truths = loss._size
     if truths != classes:
@@ -65,7 +71,11 @@ def fit_loss(
             check_leading_axes(leading, batch, "loss")
     names = loss._action_names
     are_labels = actions == truths and names in (None, loss._label_names or known or loss.labels)
-    names = names or (known if are_labels else None)
+    if are_labels:
+        names = names or known
+    elif loss._label_names is None and names is not None and names[:truths] == loss.labels:
+        # The actions before a reject action are the labels, unless there are more of them.
+        names = fill_in_names(names, known) if truths not in names else names
     return FittedLoss(loss._blocks, actions, names, are_labels, order)
 
 
@@ -74,9 +84,28 @@ def as_loss(loss: object) -> Loss:
     if isinstance(loss, Loss):
         return loss
     _refuse_non_table(loss, "losses.zero_one(labels), ")
-    table = as_finite(loss, "loss")
+    return named_after(loss, as_finite(loss, "loss"))
+
+
+def named_after(source: object, table: Array) -> Loss:
+    """`table` as a loss. If its `source` is a list of losses, it has the names that they share."""
     check_table(table, "loss")
-    return Loss((Block("dense", table),))
+    blocks = (Block("dense", table),)
+    if not isinstance(first := first_leaf(source), Loss):
+        if is_frame(first) or column_names(source, "loss") is not None:
+            raise InputError.about(
+                "loss",
+                "is a list of data frames or series, whose names would be lost; make each table "
+                "a minrisk.losses.Matrix(frame, rows='action' or 'truth')",
+            )
+        return Loss(blocks)
+    names = (first._action_names, first._label_names)
+    items = leaves(source)
+    if not all(isinstance(x, Loss) and (x._action_names, x._label_names) == names for x in items):
+        raise InputError.about(
+            "loss", "is a list of losses with different names; give all the same ones, in order"
+        )
+    return Loss(blocks, *names, any(item._needs_names for item in items))
 
 
 def check_table(table: Array, argument: str) -> None:

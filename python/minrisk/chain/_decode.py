@@ -9,9 +9,16 @@ import numpy as np
 from .. import _core
 from .._arrays import Array, as_finite, for_core, marks_infeasible
 from .._errors import InputError
-from .._labels import Names, check_same_order, column_names, index_names
+from .._labels import (
+    Names,
+    check_columns,
+    check_same_order,
+    column_names,
+    fill_in_names,
+    index_names,
+)
 from .._loss import Block
-from .._loss_intake import FittedLoss, check_table, fit_loss
+from .._loss_intake import FittedLoss, fit_loss, named_after
 from .._results import Decision
 from ..constraints import Automaton
 from ._model import Inputs, Model, check_automaton, read_model, read_paths, reordered
@@ -86,7 +93,7 @@ def decode(
     names = fitted.names
     if constraint is not None:
         check_automaton(constraint, "constraint", fitted.actions, names, "actions")
-        names = constraint._names or names
+        names = fill_in_names(constraint._names, names)
     paths, risks = _core.chain_decode(
         model,
         costs,
@@ -146,8 +153,9 @@ def keeps_to_support(
 def read_switch_cost(switch_cost: object, actions: int, names: Names | None) -> Array | None:
     if switch_cost is None:
         return None
-    for own in (column_names(switch_cost), index_names(switch_cost)):
-        check_same_order(own, names, "switch_cost", "the actions")
+    check_columns(switch_cost, names, "switch_cost", "the actions")
+    rows_must_be = names or column_names(switch_cost)
+    check_same_order(index_names(switch_cost), rows_must_be, "switch_cost", "the actions")
     costs = as_finite(switch_cost, "switch_cost")
     if costs.shape not in ((), (actions, actions)):
         raise InputError.about(
@@ -200,8 +208,7 @@ def _fit_chain_loss(loss: object, model: Model) -> FittedLoss:
     if sequences.is_listed(loss, 2):
         tables = sequences.per_position(loss, "loss", 2, for_core)
         # One table stands for the rest, which have its shape.
-        loss = np.broadcast_to(0.0, own_shape(tables)[1:])
-        check_table(loss, "loss")
+        loss = named_after(loss, np.broadcast_to(0.0, own_shape(tables)[1:]))
     fitted = fit_loss(
         loss,
         sequences.positions,

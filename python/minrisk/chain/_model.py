@@ -7,9 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._arrays import Array, as_array, check_kind, for_core
+from .._arrays import Array, as_array, check_kind, first_leaf, for_core, leaves
 from .._errors import InputError
-from .._labels import Names, check_same_order, column_names, index_names, is_frame, label_indices
+from .._labels import (
+    Names,
+    check_columns,
+    check_same_order,
+    column_names,
+    index_names,
+    label_indices,
+)
 from .._lists import Pieces
 from ..constraints import Automaton
 from ._sequences import Sequences, own_shape, read_sequences
@@ -62,12 +69,17 @@ def read_model(
         check_automaton(given, given_as, classes, labels, "labels")
         labels = labels or given._names
     if transitions is not None:
-        if is_frame(transitions):
-            names = column_names(transitions)
-            check_same_order(index_names(transitions), names, "transitions", "its columns")
-            check_same_order(names, labels, "transitions", "the labels")
+        if (names := column_names(transitions, "transitions")) is not None:
+            for table in leaves(transitions):
+                check_same_order(index_names(table), names, "transitions", "its columns")
+            check_columns(first_leaf(transitions), labels, "transitions", "the labels")
             labels = labels or names
         transitions = read_transitions(transitions, transition_kind, sequences)
+    for argument, value in (("start", start), ("end", end), ("allowed", allowed)):
+        if labels is None and value is not None:
+            # An index of numbers is not taken for names: integer labels would become ambiguous.
+            names = column_names(value, argument)
+            labels = names if names and all(isinstance(name, str) for name in names) else None
     return Model(
         sequences,
         transitions,
@@ -177,5 +189,5 @@ def _read_factor(
             argument, f"has shape {array.shape}; for {shape[-1]} labels, pass {shape}"
         )
     if array is not value:
-        check_same_order(column_names(value), labels, argument, "the labels")
+        check_columns(value, labels, argument, "the labels")
     return array

@@ -20,7 +20,7 @@ from .._arrays import (
     require,
 )
 from .._errors import InputError
-from .._labels import Names, check_same_order, column_names
+from .._labels import Names, check_columns, column_names
 from .._lists import Pieces, is_list_of, is_sequence_list, read_pieces
 from ..constraints import Automaton
 
@@ -63,7 +63,7 @@ class Sequences(NamedTuple):
         """A mask over `count` labels or actions, for all positions or for each."""
         if allowed is None:
             return None
-        check_same_order(column_names(allowed), names, "allowed", "the labels")
+        check_columns(allowed, names, "allowed", "the labels")
         pieces = self.per_position(allowed, "allowed", 1, as_booleans)
         shape = own_shape(pieces)
         if shape[-1:] != (count,):
@@ -117,7 +117,7 @@ def read_sequences(
         None if mask is None else _read_mask(mask, positions),
         positions,
         classes,
-        column_names(value),
+        column_names(value, argument),
     )
 
 
@@ -131,17 +131,13 @@ def _read_list(items: Any, argument: str, kind: str, sized: tuple[Any, ...]) -> 
     sizes = chain((piece.shape[1] for piece in pieces if piece.ndim == 2), _last_axes(sized), [2])
     classes = next(sizes)
     check_classes(classes, kind, argument)
-    columns = column_names(items[0]) if pieces else None
+    columns = column_names(items, argument)
     for index, piece in enumerate(pieces):
         if piece.shape == (0,):
             pieces[index] = np.empty((0, classes), np.float32)
         elif piece.ndim != 2 or piece.shape[1] != classes:
             raise InputError.about(
                 argument, f"has shape {piece.shape}; each sequence must be (T, {classes})", [index]
-            )
-        elif piece is not items[index] and column_names(items[index]) != columns:
-            raise InputError.about(
-                argument, "has other columns than the first sequence; make them the same", [index]
             )
     positions = (sum(map(len, pieces)),)
     return Sequences(pieces, argument, kind, None, None, positions, classes, columns)

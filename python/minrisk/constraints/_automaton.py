@@ -15,6 +15,7 @@ from .._labels import (
     Names,
     check_same_order,
     column_names,
+    fill_in_names,
     label_indices,
     read_labels,
     show,
@@ -169,10 +170,7 @@ class Automaton:
                 f"{self.n_labels}; build both over the same labels",
             )
         check_same_order(other._names, self._names, "constraint", "the other constraint's")
-        # Indices may fill in for names, as before a wildcard; real names win over them.
-        if self._names is None or (other._names is not None and self._names[0] == 0):
-            return other._names
-        return self._names
+        return fill_in_names(self._names, other._names)
 
     def __bool__(self) -> NoReturn:
         raise TypeError(

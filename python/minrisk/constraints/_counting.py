@@ -10,7 +10,7 @@ import numpy as np
 
 from .._arrays import Array, as_count
 from .._errors import InputError
-from .._labels import Labels, Names, check_same_order, column_names, label_index, read_labels
+from .._labels import Labels, Names, check_columns, label_index, read_labels
 from ._automaton import Automaton, check_size
 
 _SMALLER = "use a smaller bound (max=None means no upper bound)"
@@ -194,7 +194,7 @@ def _per_label(
         if len(given) < len(bound):
             raise InputError.about(argument, "has a label both by name and by index; keep one")
         return [given.get(label, default) for label in range(n_labels)]
-    check_same_order(column_names(bound), names, argument, "the labels")
+    check_columns(bound, names, argument, "the labels")
     if hasattr(bound, "tolist"):
         bound = bound.tolist()
     if isinstance(bound, str | bytes | Set) or not isinstance(bound, Iterable):

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Array, as_booleans
 from .._errors import InputError
-from .._labels import Names, check_same_order, column_names, index_names
+from .._labels import Names, check_columns, check_same_order, column_names, index_names
 from ._automaton import Automaton, check_size
 
 
@@ -57,5 +57,5 @@ def _read_ends(flags: object, argument: str, count: int, names: Names | None) ->
         raise InputError.about(
             argument, f"has shape {array.shape}; pass one boolean for each of the {count} labels"
         )
-    check_same_order(column_names(flags), names, argument, "the labels")
+    check_columns(flags, names, argument, "the labels")
     return array

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _flat as checks
 from .._arrays import Array, as_booleans, as_floats, as_integers, marks_infeasible
-from .._errors import InfeasibleError, InputError
+from .._errors import InfeasibleError
 from .._labels import column_names
 from .._results import Decision
 from ._numbers import expectation
@@ -158,7 +158,8 @@ class Choices:
         self.actions, self.names = fitted.actions, fitted.names
         self.rows = Rows(probs, "probs", axis)
         self.tables = Tables(loss, self.rows.width, self.rows.dtype)
-        self._columns = columns_of_truths(loss, column_names(probs), self.rows.width)
+        columns = column_names(probs) if moved is None else None
+        self._columns = columns_of_truths(loss, columns, self.rows.width)
         self._mask = None if allowed is None else as_booleans(allowed, "allowed")
         self._kind = kind
 
@@ -177,11 +178,7 @@ class MaskedValues:
     """The arguments of `masked_argmin`, read one row at a time."""
 
     def __init__(self, values: object, allowed: object, axis: int) -> None:
-        checked, moved = checks._classes_last(as_floats(values, "values"), axis, "values")
-        if checked.shape[-1] == 0:
-            raise InputError.about("values", "is empty along axis; give it at least one entry")
-        names = column_names(values) if moved is None and allowed is not None else None
-        checks._allowed(allowed, checked.shape, moved, names)
+        checks.argmin_arguments(values, allowed, axis)
         self.rows = Rows(values, "values", axis)
         self._mask = None if allowed is None else as_booleans(allowed, "allowed")
 

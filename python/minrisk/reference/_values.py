@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, as_floats
+from .._arrays import Array, as_floats, first_leaf
 from .._errors import InputError
 from .._labels import Names
 from .._loss import Loss
@@ -77,8 +77,9 @@ def own_index(index: Index, leading: tuple[int, ...]) -> Index:
 
 def columns_of_truths(loss: object, columns: Names | None, classes: int) -> list[int]:
     """For each of the loss's truths, the posterior's column: by name, if both have names."""
-    if isinstance(loss, Loss) and loss._label_names is not None and columns is not None:
-        return [columns.index(name) for name in loss.labels]
+    named = first_leaf(loss)
+    if isinstance(named, Loss) and named._label_names is not None and columns is not None:
+        return [columns.index(name) for name in named.labels]
     return list(range(classes))
 
 

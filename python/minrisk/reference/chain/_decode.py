@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._arrays import as_floats, marks_infeasible
 from ..._errors import InfeasibleError
+from ..._labels import fill_in_names
 from ..._results import Decision
 from ...chain import Posterior
 from ...chain import _decode as checks
@@ -119,7 +120,7 @@ class Problem:
         self.actions, self.names = fitted.actions, fitted.names
         if constraint is not None:
             check_automaton(constraint, "constraint", self.actions, self.names, "actions")
-            self.names = constraint._names or self.names
+            self.names = fill_in_names(constraint._names, self.names)
         checked.sequences.allowed(allowed, self.actions, self.names)
         self._has_posterior = isinstance(posterior, Posterior)
         self._support = checks.keeps_to_support(

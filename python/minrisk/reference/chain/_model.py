@@ -42,8 +42,7 @@ class Chains:
         self.layout = Layout(inputs, checked.sequences)
         self.labels, self.names = checked.sequences.classes, checked.labels
         self.kind = inputs.kind
-        first = inputs.emissions[0] if self.layout.listed and inputs.emissions else inputs.emissions
-        self.columns = column_names(first)
+        self.columns = column_names(inputs.emissions)
         self.given = Acceptor(inputs.given, self.labels)
         self._allowed = read_allowed(self.layout, inputs.allowed, self.labels)
 
