@@ -23,7 +23,7 @@ def for_core(value: object, argument: str) -> Array:
     if type(value) is np.ndarray and value.dtype in _NATIVE_FLOATS and value.flags.aligned:
         return value
     if _is_tensor(value) and value.dtype is sys.modules["torch"].bfloat16:  # type: ignore[attr-defined]
-        bits: Array = _on_host(value).view(sys.modules["torch"].int16).numpy()
+        bits: Array = _on_host(value, argument).view(sys.modules["torch"].int16).numpy()
         return bits.view(_BFLOAT16_BITS)
     array = as_array(value, argument)
     if array.dtype.name == "bfloat16":
@@ -54,7 +54,7 @@ def as_array(value: object, argument: str) -> Array:
     if is_sparse(value):
         raise InputError.about(argument, "is a sparse matrix; pass its .toarray()")
     if _is_tensor(value):
-        tensor = _on_host(value)
+        tensor = _on_host(value, argument)
         widen = tensor.is_floating_point() and tensor.element_size() < 4
         converted: Array = (tensor.float() if widen else tensor).numpy()
         return converted
@@ -73,7 +73,7 @@ def as_booleans(value: object, argument: str) -> Array:
     array = as_array(value, argument)
     if array.dtype.kind == "b":
         return array
-    if array.size == 0:
+    if array.size == 0 or holds_only(array, bool, np.bool_):
         return array.astype(bool)
     raise InputError.about(
         argument,
@@ -105,11 +105,20 @@ def as_number(value: object, argument: str) -> float:
 def as_integers(value: object, argument: str) -> Array:
     """Aligned native int64."""
     array = as_array(value, argument)
+    if holds_only(array, int, np.integer):
+        array = np.array(array.tolist())
     if array.dtype.kind not in "iu" and array.size:
         raise InputError.about(argument, f"has dtype {array.dtype}; pass integers")
     if array.dtype.kind == "u":
         require(array <= np.iinfo(np.int64).max, array, argument, "it must fit in int64")
     return np.require(array, np.int64, "A")
+
+
+def holds_only(array: Array, *types: type) -> bool:
+    """Whether `array` holds objects, as a nullable data frame gives, and all have these types."""
+    return (
+        array.dtype.kind == "O" and array.size > 0 and all(isinstance(x, types) for x in array.flat)
+    )
 
 
 def as_count(value: object, argument: str, least: int = 0) -> int:
@@ -203,11 +212,15 @@ def _is_masked(value: object) -> bool:
 def _holds_special_arrays(items: list[Any] | tuple[Any, ...]) -> bool:
     """Whether any item is one that numpy would refuse or misread. One of each type is asked."""
     samples = dict(zip(map(type, items), items, strict=True)).values()
-    return any(_is_tensor(item) or _is_masked(item) for item in samples)
+    return any(_is_tensor(item) or _is_masked(item) for item in map(first_leaf, samples))
 
 
-def _on_host(tensor: Any) -> Any:
-    return tensor.detach().cpu().to_dense().resolve_neg()
+def _on_host(tensor: Any, argument: str) -> Any:
+    if tensor.is_nested:
+        raise InputError.about(argument, "is a nested tensor; pass the list of its .unbind()")
+    if tensor.is_meta:
+        raise InputError.about(argument, "is a meta tensor, which has no values; pass a real one")
+    return tensor.detach().cpu().to_dense().resolve_neg().resolve_conj()
 
 
 def _native_floats(array: Array, argument: str) -> Array:
@@ -218,6 +231,8 @@ def _native_floats(array: Array, argument: str) -> Array:
     if array.dtype.kind not in "biufO" or is_text:
         held = "text" if is_text else f"values of dtype {array.dtype}"
         raise InputError.about(argument, f"holds {held}; pass an array of real numbers only")
+    if holds_only(array, np.ndarray, list) and array.ndim == 1:
+        raise InputError.about(argument, f"is a column of arrays; pass list({argument})")
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:

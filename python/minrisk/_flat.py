@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from . import _core
 from ._arrays import (
     Array,
+    as_array,
     as_booleans,
     as_count,
     as_integers,
@@ -128,7 +130,7 @@ def masked_argmin(
 def argmin_arguments(
     values: object, allowed: object, axis: int
 ) -> tuple[Array, Array | None, int | None]:
-    rows, moved = _classes_last(for_core(values, "values"), axis, "values")
+    rows, moved = _classes_last(_in_same_order(values), axis, "values")
     if rows.shape[-1] == 0:
         raise InputError.about("values", "is empty along axis; give it at least one entry")
     if allowed is None:
@@ -182,9 +184,26 @@ def marginalize_arguments(
         )
     largest = int(table.max(initial=0))
     labels = largest + 1 if n_labels is None else as_count(n_labels, "n_labels", least=1)
+    if labels > sys.maxsize:
+        raise MemoryError(f"cannot allocate marginals over {labels} labels; use fewer")
     remedy = f"labels run from 0 to {labels - 1}"
     require((table >= 0) & (table < labels), table, "outputs", remedy)
     return table, rows, labels
+
+
+def _in_same_order(values: object) -> Array:
+    """Floats that compare as `values` do: their ranks, if float64 would round some together."""
+    rounded = for_core(values, "values")
+    if rounded is values or rounded.dtype != np.float64:
+        return rounded
+    array = as_array(values, "values")
+    if array.dtype.kind == "f" and array.dtype.itemsize <= 8:
+        return rounded
+    if array.dtype.kind != "f" and not (np.abs(rounded) >= 2**53).any():
+        return rounded
+    ranks, is_number = np.full(array.shape, np.nan), ~np.isnan(rounded)
+    ranks[is_number] = np.unique(array[is_number], return_inverse=True)[1]
+    return ranks
 
 
 def _posterior_and_loss(

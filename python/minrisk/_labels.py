@@ -4,12 +4,21 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Set
+from collections.abc import Iterable, KeysView, Mapping, Set
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, as_array, as_count, as_finite, as_integers, first_leaf, leaves
+from ._arrays import (
+    Array,
+    as_array,
+    as_count,
+    as_finite,
+    as_integers,
+    first_leaf,
+    holds_only,
+    leaves,
+)
 from ._errors import InputError
 
 Names = tuple[Any, ...]
@@ -20,26 +29,28 @@ def read_labels(
     labels: object, argument: str = "labels", distinct: bool = True
 ) -> tuple[int, Names | None]:
     """The number of labels, and their names unless only a count was given."""
-    if isinstance(labels, int | np.integer):
+    if hasattr(labels, "tolist"):
+        labels = labels.tolist()
+    if isinstance(labels, int):
         return as_count(labels, argument, least=1), None
+    if isinstance(labels, KeysView):
+        labels = list(labels)
     if isinstance(labels, Mapping):
         # JSON turns the keys of an id2label into text.
-        by_index = {str(key): name for key, name in labels.items()}
-        if by_index.keys() != {str(index) for index in range(len(labels))}:
+        by_key = {str(key): name for key, name in labels.items()}
+        if by_key.keys() != {str(index) for index in range(len(labels))}:
             raise InputError.about(
                 argument,
                 f"has keys {show(labels)}; a mapping goes from the indices 0 to "
                 f"{len(labels) - 1} to names, as id2label does",
             )
-        labels = [by_index[str(index)] for index in range(len(labels))]
-    if hasattr(labels, "tolist"):
-        labels = labels.tolist()
+        labels = [by_key[str(index)] for index in range(len(labels))]
     if isinstance(labels, str | bytes | Set) or not isinstance(labels, Iterable):
         raise InputError.about(
             argument, f"is {labels!r}; pass a count, a list of names or an {{index: name}} mapping"
         )
     names = tuple(name.item() if isinstance(name, np.generic) else name for name in labels)
-    if not names or not all(isinstance(name, Hashable) for name in names):
+    if not names or not is_name(names):
         raise InputError.about(argument, f"is {show(names)}; pass one name for each label")
     if distinct and len(set(names)) < len(names):
         name = Counter(names).most_common(1)[0][0]
@@ -47,34 +58,49 @@ def read_labels(
     return len(names), names
 
 
+def is_name(value: object) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
 def label_index(label: object, count: int, names: Names | None, argument: str) -> int:
     """The index of one label, given by name or by index."""
-    if isinstance(label, np.generic):
-        label = label.item()
+    if hasattr(label, "tolist"):
+        label = label.tolist()
     if isinstance(label, int) and not isinstance(label, bool):
         _refuse_ambiguous_integers(names, argument)
         if not 0 <= label < count:
             raise InputError.about(argument, f"is {label}; use an index from 0 to {count - 1}")
         return label
-    if names is None or label not in names:
+    if names is None or not is_name(label) or label not in set(names):
         raise InputError.about(argument, unknown_label(label, names))
     return names.index(label)
 
 
-def label_indices(labels: object, names: Names | None, argument: str) -> Array:
+def label_indices(
+    labels: object, names: Names | None, argument: str, real: Array | None = None
+) -> Array:
     """An array of labels, given by name or by index, as int64. The range is not checked.
 
-    Among names, None stands for -1, as it does in a result's `names()`.
+    Among names, None stands for -1, as it does in a result's `names()`. So does anything where
+    `real`, which broadcasts over the labels, is False.
     """
     array = as_array(labels, argument)
-    if array.dtype.kind not in "OUS":
+    are_indices = holds_only(array, int, np.integer) and not holds_only(array, bool)
+    if array.dtype.kind not in "OUS" or are_indices:
         if array.size:
             _refuse_ambiguous_integers(names, argument)
         return as_integers(array, argument)
     index_of = {None: -1} | {name: index for index, name in enumerate(names or ())}
     indices = np.empty(array.shape, np.int64)
-    for place, name in np.ndenumerate(np.asarray(labels, dtype=object)):
-        if not isinstance(name, Hashable) or name not in index_of:
+    given = np.asarray(labels, dtype=object)
+    if real is not None:
+        given = np.where(real, given, np.array(None))
+    for place, name in np.ndenumerate(given):
+        if not is_name(name) or name not in index_of:
             raise InputError.about(argument, unknown_label(name, names), place)
         indices[place] = index_of[name]
     return indices
@@ -96,11 +122,11 @@ def per_label(
     values: object, count: int, names: Names | None, argument: str, default: float
 ) -> Array:
     """One finite number per label, from a scalar, a sequence or a ``{label: number}`` mapping."""
+    if count > sys.maxsize // 8:
+        raise MemoryError(f"cannot allocate a number for each of {count} labels; use fewer")
     if isinstance(values, Mapping):
-        listed = [default] * count
-        for label, value in values.items():
-            listed[label_index(label, count, names, argument)] = value
-        values = listed
+        given = by_index(values, count, names, argument)
+        values = [given.get(label, default) for label in range(count)]
     check_columns(values, names, argument, "the labels")
     array = as_finite(values, argument)
     if array.shape not in ((), (count,)):
@@ -108,6 +134,16 @@ def per_label(
             argument, f"has shape {array.shape}; pass one number for each of the {count} labels"
         )
     return np.broadcast_to(array, (count,))
+
+
+def by_index(
+    values: Mapping[Any, Any], count: int, names: Names | None, argument: str
+) -> dict[int, Any]:
+    """A ``{label: value}`` mapping, with each label as its index."""
+    given = {label_index(label, count, names, argument): value for label, value in values.items()}
+    if len(given) < len(values):
+        raise InputError.about(argument, "has a label both by name and by index; keep one")
+    return given
 
 
 def is_frame(value: object) -> bool:
@@ -118,7 +154,7 @@ def is_frame(value: object) -> bool:
     )
 
 
-def column_names(value: Any, argument: str = "the list") -> Names | None:
+def column_names(value: Any, argument: str = "columns") -> Names | None:
     """The names along the last axis: a frame's columns, or the index of a row taken from one.
 
     A list of frames or rows has the names that they all share.
@@ -204,9 +240,13 @@ def _shared_columns(items: list[Any] | tuple[Any, ...], argument: str) -> Names 
         return None
     names = column_names(first)
     for index, item in enumerate(items):
-        if any(column_names(leaf) != names for leaf in leaves(item)):
-            problem = "has other columns than the first item; make them the same"
-            raise InputError.about(argument, problem, [index])
+        for own in map(column_names, leaves(item)):
+            if own != names:
+                problem = (
+                    f"has other columns than the first: {show(own or ())} in item {index}, against "
+                    f"{show(names or ())}; give every item the same names in the same order"
+                )
+                raise InputError.about(argument, problem, [index])
     return names
 
 

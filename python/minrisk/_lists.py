@@ -45,4 +45,15 @@ def read_pieces(
         raise InputError.about(
             argument, f"has {len(items)} items; pass one for each of the {count} {units}"
         )
-    return [convert(item, argument) for item in items]
+    return convert_each(items, argument, convert)
+
+
+def convert_each(items: Any, argument: str, convert: Callable[[Any, str], Array]) -> list[Array]:
+    """The arrays of a list. An error's index starts with the item's."""
+    pieces: list[Array] = []
+    try:
+        for item in items:
+            pieces.append(convert(item, argument))
+    except InputError as error:
+        raise InputError.about(argument, error.problem, (len(pieces), *error.index)) from None
+    return pieces

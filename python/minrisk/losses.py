@@ -9,7 +9,7 @@ import numpy as np
 from ._arrays import Array, as_finite, as_floats, as_number, require
 from ._cost_table import read_cost_table
 from ._errors import InputError
-from ._labels import Labels, is_frame, per_label, read_labels
+from ._labels import Labels, is_frame, is_name, per_label, read_labels
 from ._loss import Block, Loss, check_same_rows, ordinal_table
 from ._loss_intake import as_loss, check_table
 from ._taxonomy import leaves_and_inner_nodes, read_parents
@@ -223,7 +223,7 @@ def with_reject(
     ['cat', 'reject']
     """
     base = as_loss(loss)
-    if not isinstance(name, Hashable) or name in base.actions:
+    if name is None or not is_name(name) or name in set(base.actions):
         raise InputError.about("name", f"is {name!r}; pass a name that no other action has")
     offset = as_finite(cost, "cost")
     check_same_rows(offset.shape, base.shape[:-2], "cost")

@@ -175,3 +175,14 @@ def test_tensors_as_they_come(twin, precision):
     listed = twin.chain.viterbi([rows[:2], rows[2:]])
     assert_close(listed, twin.chain.viterbi([expected[:2], expected[2:]]), 1e-5)
     assert mr.cross_check(twin.chain.decode, tensors["probs"], tensors["losses"])
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+def test_tensors_in_nested_lists_and_tensors_that_are_no_arrays(twin):
+    torch = pytest.importorskip("torch")
+    rows = torch.tensor([[0.25, 0.75], [1.0, 0.0]], requires_grad=True)
+    assert twin.decode([list(rows), list(rows)], "exact").action.tolist() == [[1, 0]] * 2
+    with refused("emissions", match="unbind"):
+        twin.chain.viterbi(torch.nested.nested_tensor([rows.detach(), rows.detach()[:1]]))
+    with refused("probs", match="meta"):
+        twin.decode(rows.to("meta"), "exact")

@@ -88,7 +88,7 @@ def decode(
     """
     mark = marks_infeasible(on_infeasible)
     model, fitted, costs = _read_problem(
-        posterior, loss, kind, lengths, mask, switch_cost, constraint
+        posterior, loss, kind, lengths, mask, switch_cost, constraint, allowed
     )
     names = fitted.names
     if constraint is not None:
@@ -172,13 +172,15 @@ def _read_problem(
     mask: object,
     switch_cost: object,
     constraint: object = None,
+    allowed: object = None,
 ) -> tuple[Model, FittedLoss, Costs]:
+    sized = (loss, constraint, allowed, switch_cost)
     if isinstance(posterior, Posterior):
         refuse_layout_options(kind, lengths, mask)
-        model = read_model(posterior._inputs, sized=(loss, constraint))
+        model = read_model(posterior._inputs, sized=sized)
     else:
         inputs = Inputs(posterior, kind=kind, lengths=lengths, mask=mask)
-        model = read_model(inputs, "posterior", sized=(loss, constraint))
+        model = read_model(inputs, "posterior", sized=sized)
     fitted = _fit_chain_loss(loss, model)
     if fitted.column_order is not None:
         model = reordered(model, fitted.column_order)

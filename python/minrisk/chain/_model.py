@@ -15,9 +15,8 @@ from .._labels import (
     check_same_order,
     column_names,
     index_names,
-    label_indices,
 )
-from .._lists import Pieces
+from .._lists import Pieces, convert_each
 from ..constraints import Automaton
 from ._sequences import Sequences, own_shape, read_sequences
 from ._transitions import SparseRows, read_transitions
@@ -136,7 +135,7 @@ def check_automaton(
 def read_paths(paths: object, argument: str, sequences: Sequences, names: Names | None) -> Pieces:
     """One label or action for each position, by index or by name."""
     pieces = sequences.per_position(
-        paths, argument, 0, lambda value, name: label_indices(value, names, name)
+        paths, argument, 0, lambda value, name: sequences.label_indices(value, names, name)
     )
     if not isinstance(pieces, list) and pieces.shape != sequences.positions:
         raise InputError.about(
@@ -157,11 +156,11 @@ def read_stacked_paths(paths: Any, sequences: Sequences, names: Names | None) ->
     """Several paths for each sequence, moved to a last axis."""
 
     def moved(value: object, argument: str) -> Array:
-        array = label_indices(value, names, argument)
+        array = sequences.label_indices(value, names, argument)
         return array.swapaxes(-1, -2) if array.ndim > 1 else array
 
     if isinstance(sequences.rows, list):
-        pieces = [moved(item, "paths") for item in paths]
+        pieces = convert_each(paths, "paths", moved)
         wanted = [(len(rows), *own_shape(pieces)[1:]) for rows in sequences.rows]
         if [piece.shape for piece in pieces] != wanted:
             raise InputError.about(

@@ -200,10 +200,21 @@ def viterbi(
     >>> mr.chain.viterbi([[0.5, 0.4, 0.1], [0.2, 0.1, 0.7]], constraint=bio).names()
     ['B', 'I']
     """
+    inputs = viterbi_inputs(emissions, transitions, constraint, options)
+    return _best(read_model(inputs, given_as="constraint"), on_infeasible)
+
+
+def viterbi_inputs(
+    emissions: object, transitions: object, constraint: Automaton | None, options: dict[str, Any]
+) -> Inputs:
     if "given" in options:
         raise InputError.about("given", "belongs to Posterior; viterbi calls it constraint=")
-    inputs = Inputs(emissions, transitions, given=constraint, **options)
-    return _best(read_model(inputs, given_as="constraint"), on_infeasible)
+    if unknown := options.keys() - Inputs._fields:
+        raise TypeError(
+            f"viterbi() got an unexpected keyword argument {min(unknown)!r}; its options are "
+            f"{', '.join(Inputs._fields[2:-1])}"
+        )
+    return Inputs(emissions, transitions, given=constraint, **options)
 
 
 def read_path_count(count: object, argument: str) -> int:

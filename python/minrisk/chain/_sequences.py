@@ -20,8 +20,8 @@ from .._arrays import (
     require,
 )
 from .._errors import InputError
-from .._labels import Names, check_columns, column_names
-from .._lists import Pieces, is_list_of, is_sequence_list, read_pieces
+from .._labels import Names, check_columns, column_names, label_indices
+from .._lists import Pieces, convert_each, is_list_of, is_sequence_list, read_pieces
 from ..constraints import Automaton
 
 
@@ -47,9 +47,12 @@ class Sequences(NamedTuple):
             check_leading_axes(array.shape[: max(array.ndim - ndim, 0)], self.positions, argument)
             return array
         pieces = read_pieces(value, argument, convert, len(self.rows), "sequences")
+        own = next((piece for piece in pieces if piece.ndim > 1), pieces[0]).shape[1:]
         for index, (piece, rows) in enumerate(zip(pieces, self.rows, strict=True)):
-            wanted = (len(rows), *pieces[0].shape[1:])
-            if piece.shape != wanted:
+            wanted = (len(rows), *own)
+            if piece.shape == (0,) and not len(rows):
+                pieces[index] = piece.reshape(wanted)
+            elif piece.shape != wanted:
                 raise InputError.about(
                     argument, f"has shape {piece.shape}; its sequence needs {wanted}", [index]
                 )
@@ -71,6 +74,16 @@ class Sequences(NamedTuple):
                 "allowed", f"has shape {shape}; give its last axis {count} entries"
             )
         return pieces
+
+    def label_indices(self, labels: object, names: Names | None, argument: str) -> Array:
+        """One path or several, by index or by name. In the padding, any name will do."""
+        real, shape = self.mask, as_array(labels, argument).shape
+        if self.lengths is not None and len(self.positions) == 2:
+            real = np.arange(self.positions[1]) < self.lengths[:, None]
+        if real is not None and shape != self.positions:
+            is_stacked = len(shape) > 1 and (*shape[:-2], shape[-1]) == self.positions
+            real = real[..., None, :] if is_stacked else None
+        return label_indices(labels, names, argument, real)
 
     def laid_out(self, packed: Array) -> Any:
         """A result, in the layout that the sequences came in."""
@@ -95,7 +108,10 @@ def read_sequences(
     An empty list does not tell its number of classes, and takes it from the first of `sized`
     that does.
     """
-    is_listed = isinstance(value, list | tuple) and (not value or is_sequence_list(value, 1))
+    is_listed = isinstance(value, list | tuple) and (
+        all(isinstance(item, list | tuple) and not item for item in value)
+        or is_sequence_list(value, 1)
+    )
     if lengths is None and mask is None and is_listed:
         return _read_list(value, argument, kind, sized)
     rows = for_core(value, argument)
@@ -127,7 +143,7 @@ def own_shape(pieces: Pieces) -> tuple[int, ...]:
 
 
 def _read_list(items: Any, argument: str, kind: str, sized: tuple[Any, ...]) -> Sequences:
-    pieces = [for_core(item, argument) for item in items]
+    pieces = convert_each(items, argument, for_core)
     sizes = chain((piece.shape[1] for piece in pieces if piece.ndim == 2), _last_axes(sized), [2])
     classes = next(sizes)
     check_classes(classes, kind, argument)
@@ -145,8 +161,14 @@ def _read_list(items: Any, argument: str, kind: str, sized: tuple[Any, ...]) -> 
 
 def _last_axes(arguments: tuple[Any, ...]) -> Iterator[int]:
     for value in arguments:
-        shape = (value.n_labels,) if isinstance(value, Automaton) else np.shape(value)
-        yield from filter(None, shape[-1:])
+        while isinstance(value, list | tuple) and value and not is_list_of(value, 0):
+            value = value[0]
+        if isinstance(value, Automaton):
+            yield value.n_labels
+        elif isinstance(value, list | tuple):
+            yield from filter(None, [len(value)])
+        else:
+            yield from filter(None, getattr(value, "shape", ())[-1:])
 
 
 def _read_lengths(lengths: object, positions: tuple[int, ...]) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._arrays import Array, as_count
 from .._errors import InputError
-from .._labels import Labels, Names, check_columns, label_index, read_labels
+from .._labels import Labels, Names, by_index, check_columns, label_index, read_labels
 from ._automaton import Automaton, check_size
 
 _SMALLER = "use a smaller bound (max=None means no upper bound)"
@@ -190,9 +190,7 @@ def _per_label(
     bound: Any, default: int | None, n_labels: int, names: Names | None, argument: str
 ) -> list[object]:
     if isinstance(bound, Mapping):
-        given = {label_index(key, n_labels, names, argument): n for key, n in bound.items()}
-        if len(given) < len(bound):
-            raise InputError.about(argument, "has a label both by name and by index; keep one")
+        given = by_index(bound, n_labels, names, argument)
         return [given.get(label, default) for label in range(n_labels)]
     check_columns(bound, names, argument, "the labels")
     if hasattr(bound, "tolist"):

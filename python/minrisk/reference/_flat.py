@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _flat as checks
-from .._arrays import Array, as_booleans, as_floats, as_integers, marks_infeasible
+from .._arrays import Array, as_array, as_booleans, as_floats, as_integers, marks_infeasible
 from .._errors import InfeasibleError
 from .._labels import column_names
 from .._results import Decision
@@ -180,6 +180,7 @@ class MaskedValues:
     def __init__(self, values: object, allowed: object, axis: int) -> None:
         checks.argmin_arguments(values, allowed, axis)
         self.rows = Rows(values, "values", axis)
+        self._unrounded = as_array(values, "values")
         self._mask = None if allowed is None else as_booleans(allowed, "allowed")
 
     def argmin(self, index: Index, mark: bool) -> int:
@@ -188,7 +189,8 @@ class MaskedValues:
         for entry in allowed:
             if math.isnan(row.values[entry]):
                 raise row.error("NaN has no order, so replace it or forbid it with allowed=", entry)
-        return first_least(row.values, allowed, index, mark)
+        unrounded = list(self._unrounded[self.rows.with_axis(index, slice(None))])
+        return first_least(unrounded, allowed, index, mark)
 
 
 class Joint:

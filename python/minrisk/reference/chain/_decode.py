@@ -115,7 +115,7 @@ class Problem:
         support: bool | None = False,
     ) -> None:
         checked, fitted, _ = checks._read_problem(
-            posterior, loss, kind, lengths, mask, switch_cost, constraint
+            posterior, loss, kind, lengths, mask, switch_cost, constraint, allowed
         )
         self.actions, self.names = fitted.actions, fitted.names
         if constraint is not None:

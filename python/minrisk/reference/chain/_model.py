@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._arrays import as_booleans, as_floats, is_sparse
 from ..._errors import InfeasibleError, InputError
-from ..._labels import Names, column_names, label_indices
+from ..._labels import Names, column_names
 from ...chain._model import Inputs, Model, read_paths, read_stacked_paths
 from ...constraints import Automaton
 from .._numbers import Exact, exact, rounded
@@ -116,7 +116,8 @@ class Paths:
     ) -> None:
         read_paths(paths, argument, layout.checked, names)
         self._layout, self._argument, self._count = layout, argument, count
-        self._paths = PerPosition(layout, paths, 0, lambda p: label_indices(p, names, argument))
+        indices = layout.checked.label_indices
+        self._paths = PerPosition(layout, paths, 0, lambda path: indices(path, names, argument))
 
     def at(self, sequence: Index) -> list[int]:
         places = self._layout.places(sequence)
@@ -133,7 +134,7 @@ class StackedPaths:
         read_stacked_paths(paths, model.layout.checked, model.names)
         self._layout, self._labels = model.layout, model.labels
         items = paths if model.layout.listed else [paths]
-        arrays = [label_indices(item, model.names, "paths") for item in items]
+        arrays = [model.layout.checked.label_indices(item, model.names, "paths") for item in items]
         self._paths = arrays if model.layout.listed else arrays[0]
         self.count: int = arrays[0].shape[-2]
 

@@ -11,10 +11,9 @@ import numpy as np
 
 from ... import chain as fast
 from ..._arrays import marks_infeasible
-from ..._errors import InputError
 from ..._results import Best
-from ...chain._model import Inputs, are_stacked, read_model
-from ...chain._posterior import read_path_count, read_seed
+from ...chain._model import are_stacked, read_model
+from ...chain._posterior import read_path_count, read_seed, viterbi_inputs
 from ...constraints import Automaton
 from .._values import Index, filled
 from . import _lattice
@@ -111,9 +110,7 @@ def viterbi(
     >>> mr.reference.chain.viterbi([[0.6, 0.4], [0.1, 0.9]], constraint=even).action
     array([1, 1])
     """
-    if "given" in options:
-        raise InputError.about("given", "belongs to Posterior; viterbi calls it constraint=")
-    inputs = Inputs(emissions, transitions, given=constraint, **options)
+    inputs = viterbi_inputs(emissions, transitions, constraint, options)
     checked = read_model(inputs, given_as="constraint")
     mark = marks_infeasible(on_infeasible)
     return _best(Chains(inputs, checked), mark)
