@@ -26,7 +26,8 @@ def audit(wheel: Path) -> None:
     command = [sys.executable, "-m", "auditwheel", "show", str(wheel)]
     shown = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     print(shown, flush=True)
-    tag = wheel.stem.split("-")[-1].split(".")[0]
+    # The name also has an older alias of the tag, which auditwheel does not print.
+    (tag,) = (tag for tag in wheel.stem.split("-")[-1].split(".") if tag.startswith("manylinux_"))
     if f'consistent with the following platform tag: "{tag}"' not in " ".join(shown.split()):
         raise SystemExit(f"auditwheel does not confirm the tag {tag}")
 
