@@ -1,0 +1,175 @@
+"""Which action wins where."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.patches import Polygon
+
+from .._arrays import Array
+from .._errors import InputError
+from .._flat import decode, risk
+from .._labels import Names, column_names
+from .._loss import Block, Loss
+from .._loss_intake import as_loss, fit_loss
+from ..losses import zero_one
+from ._canvas import PLAIN, axes, colours, legend
+
+_TRIANGLE = np.array([[0, 0], [1, 0], [0.5, math.sqrt(3) / 2]])
+# Where an action only ties, rounding can leave it a region of about this length or area.
+_SLIVER = 1e-14
+
+
+def regions(loss: object, *, probs: object = None, ax: Axes | None = None) -> Axes:
+    """Show which action has the least risk at every distribution over two or three classes.
+
+    Two classes give each action's risk as a line, over a band where it wins. Three give a
+    triangle, whose corners are certainty. The borders are computed, not sampled on a grid.
+
+    Parameters
+    ----------
+    loss : Loss or array-like
+        One ``[action, truth]`` table, with any number of actions. With `probs`, also "exact".
+    probs : array-like or data frame, shape (..., K), optional
+        Distributions to mark.
+    ax : Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import minrisk.plot
+    >>> loss = mr.losses.with_reject(mr.losses.zero_one(["ham", "spam"]), 0.2)
+    >>> minrisk.plot.regions(loss).get_xlabel()
+    'P(spam)'
+    """
+    if isinstance(loss, str) and loss == "exact" and probs is not None:
+        loss = zero_one(column_names(probs) or decode(probs, loss)._count or 1)
+    given = as_loss(loss)
+    classes = given.shape[-1]
+    if classes not in (2, 3) or math.prod(given.shape[:-2]) != 1:
+        raise InputError.about(
+            "loss",
+            f"has shape {given.shape}; pass one [action, truth] table, of two or three truths",
+        )
+    table = np.asarray(given, np.float64).reshape(-1, classes)
+    if not np.isfinite(table).all():
+        raise InputError.about("loss", "overflows float64; use smaller units")
+    labels, actions, points = given.labels, given.actions, np.empty((0, classes))
+    if probs is not None:
+        # The risks under this loss are the probabilities: checked, and in the loss's order.
+        identity = (Block("dense", np.eye(classes)),)
+        points = risk(probs, Loss(identity, None, given._label_names, given._needs_names))
+        labels = given._label_names or column_names(probs) or labels
+        square = Loss((Block("dense", table),), given._action_names, given._label_names)
+        fitted = fit_loss(square, (), classes, zero_one_name="", argument="probs", labels=labels)
+        actions = fitted.names or actions
+    cells = [_cell(table, action) for action in range(len(table))]
+    ax = axes(ax)
+    if classes == 2:
+        artists = _draw_lines(ax, table, cells, labels, points.reshape(-1, 2))
+    else:
+        artists = _draw_triangle(ax, cells, labels, points.reshape(-1, 3))
+    entries = [
+        (artist, name if len(cell) else f"{name} (never best)")
+        for artist, name, cell in zip(artists, actions, cells, strict=True)
+    ]
+    columns = math.ceil(len(entries) / 15)
+    legend(ax, entries, title="action", loc="upper left", bbox_to_anchor=(1, 1), ncols=columns)
+    return ax
+
+
+def _cell(table: Array, action: int) -> Array:
+    """The corners of the region where `action` wins: the simplex, cut by each of its rivals."""
+    corners = np.eye(table.shape[1])
+    # Halved, so that no difference overflows.
+    for rival, excess in enumerate(table[action] / 2 - table / 2):
+        if excess.any():
+            corners = _clipped(corners, excess / np.abs(excess).max())
+        elif rival < action:
+            return corners[:0]
+    if table.shape[1] == 2:
+        extent = float(np.ptp(corners[:, 1])) if len(corners) else 0
+    else:
+        x, y = corners[:, 1], corners[:, 2]
+        extent = abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1)))
+    return corners if extent > _SLIVER else corners[:0]
+
+
+def _clipped(corners: Array, excess: Array) -> Array:
+    """The part of a convex polygon where ``p @ excess <= 0``."""
+    heights, kept = corners @ excess, []
+    for here in range(len(corners)):
+        before = here - 1
+        if np.sign(heights[before]) * np.sign(heights[here]) < 0:
+            share = heights[before] / (heights[before] - heights[here])
+            kept.append(corners[before] + share * (corners[here] - corners[before]))
+        if heights[here] <= 0:
+            kept.append(corners[here])
+    return np.reshape(kept, (-1, len(excess)))
+
+
+def _draw_lines(
+    ax: Axes, table: Array, cells: list[Array], labels: Names, points: Array
+) -> list[Artist]:
+    lines: list[Artist] = []
+    for costs, cell, colour in zip(table, cells, colours(len(table)), strict=True):
+        lines += ax.plot([0, 1], costs, color=colour, linewidth=1.2)
+        if len(cell):
+            ends = np.array([cell[:, 1].min(), cell[:, 1].max()])
+            ax.axvspan(ends[0], ends[1], color=colour, alpha=0.2, linewidth=0)
+            ax.plot(ends, costs[0] * (1 - ends) + costs[1] * ends, color=colour, linewidth=3)
+    if len(points):
+        ax.plot(
+            points[:, 1],
+            np.full(len(points), 0.025),
+            "|",
+            color="black",
+            alpha=_opacity(points),
+            transform=ax.get_xaxis_transform(),
+            rasterized=True,
+        )
+    # One dear mistake would flatten the least risk, which is what there is to see.
+    least = (np.concatenate(cells) @ table.T).min(axis=1)
+    if spread := np.ptp(least):
+        top = min(table.max(), least.max() + 1.5 * spread)
+        margin = 0.08 * (top - least.min())
+        ax.set_ylim(least.min() - margin, top + margin)
+    ax.set_xlim(0, 1)
+    ax.set_xlabel(f"P({labels[1]})", **PLAIN)
+    ax.set_ylabel("expected loss")
+    return lines
+
+
+def _draw_triangle(ax: Axes, cells: list[Array], labels: Names, points: Array) -> list[Artist]:
+    patches: list[Artist] = [
+        ax.add_patch(Polygon(cell @ _TRIANGLE, facecolor=to_rgba(colour, 0.55), edgecolor="white"))
+        for cell, colour in zip(cells, colours(len(cells)), strict=True)
+    ]
+    if len(points):
+        x, y = (points @ _TRIANGLE).T
+        ax.plot(x, y, ".", color="black", markersize=3, alpha=_opacity(points), rasterized=True)
+    for label, (x, y) in zip(labels, _TRIANGLE, strict=True):
+        ax.annotate(
+            str(label),
+            (x, y),
+            (0, 4 if y else -4),
+            textcoords="offset points",
+            ha="center",
+            va="bottom" if y else "top",
+            **PLAIN,
+        )
+    ax.set(xlim=(-0.05, 1.05), ylim=(-0.05, 0.92), aspect="equal")
+    ax.set_axis_off()
+    return patches
+
+
+def _opacity(points: Array) -> float:
+    return float(np.clip(10 / math.sqrt(len(points)), 0.05, 0.8))
