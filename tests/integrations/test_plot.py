@@ -156,6 +156,12 @@ def test_coverage_marks_what_decode_rejects(price, as_table):
     assert observed.get_xydata()[-1] == pytest.approx([1, np.asarray(loss)[3, TRUTH].mean()])
 
 
+def test_rejecting_a_loan_is_a_decision():
+    loss = mr.losses.Matrix([[0, 5], [1, 0]], rows="action", actions=["accept", "reject"])
+    ax = plot.coverage([[0.5, 0.5]], loss, truth=[0])
+    assert (ax.get_ylabel(), ax.lines[0].get_ydata()) == ("mean cost of the rows kept", [1])
+
+
 def test_numbered_labels_need_by():
     stars = mr.losses.ordinal([1, 2, 5])
     with refused("truth", match="by="):

@@ -169,7 +169,8 @@ def _truths(table: Table, truth: object, names: Names | None, by: str | None) ->
 def _deciding_actions(loss: Loss) -> Array:
     """False for a rejection: one that `with_reject` appended, or that a table lists by name."""
     decides = np.arange(loss.shape[-2]) < loss._blocks[0].shape[0]
-    if "reject" in loss.actions and "reject" not in loss.labels:
+    # Without an action to spare, as for a loan, "reject" is one of the decisions.
+    if decides.sum() > len(loss.labels) and "reject" in set(loss.actions) - set(loss.labels):
         decides[loss.actions.index("reject")] = False
     return decides
 
