@@ -220,7 +220,10 @@ def _on_host(tensor: Any, argument: str) -> Any:
         raise InputError.about(argument, "is a nested tensor; pass the list of its .unbind()")
     if tensor.is_meta:
         raise InputError.about(argument, "is a meta tensor, which has no values; pass a real one")
-    return tensor.detach().cpu().to_dense().resolve_neg().resolve_conj()
+    if tensor.layout is not sys.modules["torch"].strided:
+        # Its gaps are zeros, which as logits would not mean "impossible".
+        raise InputError.about(argument, "is a sparse tensor; pass its .to_dense()")
+    return tensor.detach().cpu().resolve_neg().resolve_conj()
 
 
 def _native_floats(array: Array, argument: str) -> Array:

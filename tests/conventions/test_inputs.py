@@ -184,5 +184,7 @@ def test_tensors_in_nested_lists_and_tensors_that_are_no_arrays(twin):
     assert twin.decode([list(rows), list(rows)], "exact").action.tolist() == [[1, 0]] * 2
     with refused("emissions", match="unbind"):
         twin.chain.viterbi(torch.nested.nested_tensor([rows.detach(), rows.detach()[:1]]))
+    with refused("probs", match="to_dense"):
+        twin.decode(rows.to_sparse(), "exact")
     with refused("probs", match="meta"):
         twin.decode(rows.to("meta"), "exact")
