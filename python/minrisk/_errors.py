@@ -41,10 +41,16 @@ class InfeasibleError(ValueError):
     ----------
     index : tuple of int
         The first such row's place in the batch; empty if there is no batch axis.
+    unit : str
+        What the batch is made of, such as "row" or "sequence".
+    problem : str
+        What is wrong there, and the remedy.
     """
 
     __module__ = "minrisk"
     index: tuple[int, ...] = ()
+    unit: str = ""
+    problem: str = ""
 
     @classmethod
     def about(cls, unit: str, problem: str, index: Iterable[Any] = ()) -> InfeasibleError:
@@ -52,7 +58,7 @@ class InfeasibleError(ValueError):
         place = tuple(int(i) for i in index)
         subject = f"{unit} {place[0] if len(place) == 1 else place}" if place else f"the {unit}"
         error = cls(f"{subject} {problem}")
-        error.index = place
+        error.unit, error.index, error.problem = unit, place, problem
         return error
 
 

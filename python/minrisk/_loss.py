@@ -162,6 +162,15 @@ class Loss:
         Loss.__init__(self, blocks, state["actions"], state["labels"], state["needs_names"])
 
 
+def deciding_actions(loss: Loss) -> Array:
+    """False for a rejection: one that `with_reject` appended, or that a table lists by name."""
+    decides = np.arange(loss.shape[-2]) < loss._blocks[0].shape[0]
+    # Without an action to spare, as for a loan, "reject" is one of the decisions.
+    if decides.sum() > len(loss.labels) and "reject" in set(loss.actions) - set(loss.labels):
+        decides[loss.actions.index("reject")] = False
+    return decides
+
+
 def check_same_rows(leading: tuple[int, ...], other: tuple[int, ...], argument: str) -> None:
     """Two per-row parts of one loss must be able to describe the same batch."""
     if (leading and other) and (

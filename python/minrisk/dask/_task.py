@@ -86,10 +86,8 @@ def run(job: Job, cell: Array, *blocks: Any) -> tuple[Array, Array]:
     except InfeasibleError as error:
         if not error.index:
             raise
-        unit = str(error).partition(" ")[0]
-        problem = str(error).removeprefix(str(InfeasibleError.about(unit, "", error.index)))
         index = _shifted(error.index, chunk.starts, job.leading[job.lazy_names[0]])
-        raise InfeasibleError.about(unit, problem, index) from None
+        raise InfeasibleError.about(error.unit, error.problem, index) from None
     return action, risk
 
 

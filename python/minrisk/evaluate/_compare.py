@@ -10,6 +10,7 @@ import numpy as np
 
 from .._arrays import as_count
 from .._errors import InputError
+from .._loss import deciding_actions
 from ._bootstrap import intervals, pooled, read_groups
 from ._entries import constant_totals
 from ._outcomes import Outcomes
@@ -101,12 +102,9 @@ def compare(
 def _best_constant(outcomes: Outcomes) -> tuple[Any, float]:
     """The name and the total cost of the best action to take everywhere."""
     loss, real = outcomes.loss, np.atleast_1d(outcomes.real)
-    # `with_reject` puts its actions in further blocks, and a table may list one by name.
+    # Only the first block has actions that decide.
     totals = constant_totals(loss._blocks[0], np.atleast_1d(outcomes.truth), real)
-    # With no action to spare, as in "accept" or "reject" a loan, that one is a decision too.
-    is_spare = len(totals) > len(loss.labels) and "reject" not in loss.labels
-    if is_spare and "reject" in loss.actions[: len(totals)]:
-        totals[loss.actions.index("reject")] = np.inf
+    totals[~deciding_actions(loss)[: len(totals)]] = np.inf
     best = int(totals.argmin())
     costs = outcomes.costs_of(np.broadcast_to(best, outcomes.layout.shape))
     return loss.actions[best], float(costs.sum())

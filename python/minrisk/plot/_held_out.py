@@ -11,7 +11,7 @@ from .._arrays import Array, as_count
 from .._errors import InputError
 from .._flat import decode, risk
 from .._labels import Names
-from .._loss import Loss
+from .._loss import Loss, deciding_actions
 from .._loss_intake import as_loss
 from .._observed import check_by
 from ..estimate._calibrate import _read_truth
@@ -65,7 +65,7 @@ def coverage(
     table = _read(probs, kind)
     is_exact = isinstance(loss, str) and loss == "exact"
     given = zero_one(table.names or table.classes) if is_exact else as_loss(loss)
-    decides = _deciding_actions(given)
+    decides = deciding_actions(given)
     kept = decode(probs, given, allowed=decides, kind=kind)
     labels = _truths(table, truth, given._label_names or table.names, by)
     costs = _real_and_expected(given, labels, *kept)
@@ -164,15 +164,6 @@ def _read(probs: object, kind: str) -> Table:
 def _truths(table: Table, truth: object, names: Names | None, by: str | None) -> Array:
     check_by(by)
     return _read_truth(table._replace(names=names), truth, table.layout.read_mask(None), by)
-
-
-def _deciding_actions(loss: Loss) -> Array:
-    """False for a rejection: one that `with_reject` appended, or that a table lists by name."""
-    decides = np.arange(loss.shape[-2]) < loss._blocks[0].shape[0]
-    # Without an action to spare, as for a loan, "reject" is one of the decisions.
-    if decides.sum() > len(loss.labels) and "reject" in set(loss.actions) - set(loss.labels):
-        decides[loss.actions.index("reject")] = False
-    return decides
 
 
 def _real_and_expected(loss: Loss, truth: Array, action: Array, risks: Array) -> Array:
