@@ -93,7 +93,7 @@ impl<'a, V: Vector> Tiles<'a, V> {
             let guard = Guard::new(truths);
             let (noise, is_bounded) = (guard.noise(bound), guard.cannot_overflow(bound));
             // An unsound row has no least risk either, since its risks are NaN.
-            let (mut smallest, mut largest) = (V::of(f64::INFINITY), V::zero());
+            let mut all_sure = is_bounded;
             let count = chosen.len();
             unrolled!(actions, {
                 let out = chosen.chunks_mut(V::LANES).zip(least.chunks_mut(V::LANES));
@@ -101,10 +101,10 @@ impl<'a, V: Vector> Tiles<'a, V> {
                     let (index, risk) = least_of_group(risks);
                     store_indices(index, chosen);
                     store_values(risk, least);
-                    (smallest, largest) = (smallest.min(risk.abs()), largest.max(risk));
+                    all_sure = all_sure & noise.at_most(risk.abs()) & risk.less(V::of(f64::INFINITY));
                 }
             });
-            if V::bitmask(!(is_bounded & noise.at_most(smallest) & largest.less(V::of(f64::INFINITY)))) == 0 {
+            if V::bitmask(!all_sure) == 0 {
                 return;
             }
             // An infeasible row came out as -1 and +inf, which is just what marking it means.

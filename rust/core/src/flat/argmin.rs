@@ -31,7 +31,7 @@ struct Call<'a> {
 }
 
 const ENTRIES_PER_TASK: usize = 1 << 18;
-const ENTRIES_PER_TILE: usize = 1 << 10;
+const ENTRIES_PER_TILE: usize = 1 << 11;
 /// From this many vectors per row, reading along the row beats transposing it.
 const SHORTEST_ROW_ALONG: usize = 8;
 
@@ -123,9 +123,12 @@ impl<V: Vector> Worker<'_, V> {
                 store_indices(index, indices);
                 // +inf may be a value or a forbidden entry: only the row itself can tell.
                 let mut sure = least.less(V::of(f64::INFINITY));
-                for &value in values {
-                    sure = sure & value.equals(value);
+                // NaN shows in the sum. So does -inf beside a forbidden entry, which is rare.
+                let (mut even, mut odd) = (values[width - 1], V::zero());
+                for &[first, second] in values.as_chunks().0 {
+                    (even, odd) = (even + first, odd + second);
                 }
+                sure = sure & (even + odd).equals(even + odd);
                 push_lanes::<V>(!sure, group, count, unsure);
             }
         });
@@ -229,13 +232,12 @@ fn least_one_by_one<F: Float>(values: &[F], allowed: Option<&[u8]>) -> Least {
 }
 
 /// For each lane, the index of the first least of `values` (-1 if none is below +inf), and its
-/// value.
+/// value. If all are NaN, that is NaN or +inf.
 #[inline(always)]
 pub fn least_of_group<V: Vector>(values: &[V]) -> (V, V) {
     let (mut index, mut least, mut at) = (V::of(-1.0), V::of(f64::INFINITY), V::zero());
     for &value in values {
-        let is_less = value.less(least);
-        (index, least) = (V::select(is_less, at, index), V::select(is_less, value, least));
+        (index, least) = (V::select(value.less(least), at, index), value.min(least));
         at = at + V::of(1.0);
     }
     (index, least)

@@ -123,17 +123,14 @@ pub fn load<V: Vector>(data: &[V::Float], pitch: usize, columns: &mut [V]) {
     }
 }
 
-/// Lane `i` of `columns[j]` becomes `data[starts[i] + j]`.
+/// Lane `i` of `columns[j]` becomes `data[start + j]`, where `start` is the bits of lane `i` of
+/// `starts` that are in `mask`. The mask keeps every read within bounds at no cost.
 #[inline(always)]
-pub fn gather<V: Vector>(data: &[V::Float], starts: &[u32], columns: &mut [V]) {
-    let starts = &starts[..V::LANES];
-    let mut last_start = 0;
-    for &start in starts {
-        last_start = last_start.max(start);
-    }
-    assert!(last_start as usize + columns.len().max(V::Float::BLOCK) <= data.len());
+pub fn gather<V: Vector>(data: &[V::Float], starts: V, mask: u32, columns: &mut [V]) {
+    assert!(mask as usize + columns.len().max(V::Float::BLOCK) <= data.len());
+    let start = |lane: usize| (starts.lanes()[lane].index() as u32 & mask) as usize;
     // SAFETY: see the assert.
-    unsafe { load_from(|lane| data.as_ptr().wrapping_add(starts[lane] as usize), columns) }
+    unsafe { load_from(|lane| data.as_ptr().wrapping_add(start(lane)), columns) }
 }
 
 /// Lane `i` of `columns[j]` becomes `rows[i][j]`.

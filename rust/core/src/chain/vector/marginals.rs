@@ -214,8 +214,7 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
                 } else {
                     let masses = graph.by_context(flow, sums);
                     for ((ratio, &mass), &value) in ratios.iter_mut().zip(masses).zip(contexts) {
-                        // The division need not wait for the step before.
-                        *ratio = mass * V::select(value.less(smallest), V::zero(), one / value);
+                        *ratio = mass / value.max(smallest);
                     }
                     product.apply(ratios, flow);
                 }

@@ -43,6 +43,8 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
         let pitch = if has_rows { pitch } else { 0 };
         let len =
             if has_rows { pitch.saturating_mul(contexts + 1) } else { trellis.edges.weights.len() };
+        // A gather masks its places with a power of two, less one.
+        let len = if has_rows && !ALONG { len.next_power_of_two() - 1 + pitch } else { len };
         let mut weights = filled(V::Float::rounded(f64::NEG_INFINITY), len)?;
         for context in 0..=contexts {
             let shift = if context < contexts { shifts.edges } else { shifts.start };
@@ -96,19 +98,22 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
         let Self { weights, pitch, contexts, state_bits, gathered, chosen, .. } = self;
         let (weights, state_bits, gathered) = (&weights[..], &state_bits[..], &mut gathered[..]);
         let chosen = grown(chosen, V::zero(), steps.len())?;
-        let (mut starts, choices) =
-            (contexts.map(|context| context * *pitch as u32), chosen.iter_mut());
+        let (mut starts, mask, choices) =
+            (V::zero(), (weights.len() - *pitch) as u32, chosen.iter_mut());
+        for (start, &context) in starts.lanes_mut().iter_mut().zip(&*contexts) {
+            *start = V::Float::from_index(i64::from(context) * *pitch as i64);
+        }
         starts = vectorized!(V, move {
             for (values, choice) in table.chunks_exact(gathered.len()).zip(choices) {
-                transpose::gather(weights, &starts, gathered);
+                transpose::gather(weights, starts, mask, gathered);
                 *choice = best_across(gathered, values, state_bits);
-                for (start, place) in starts.iter_mut().zip(choice.shift_right(LABEL_BITS).lanes()) {
-                    *start = place.index() as u32;
-                }
+                starts = choice.shift_right(LABEL_BITS);
             }
             starts
         });
-        *contexts = starts.map(|start| start / *pitch as u32);
+        for (context, start) in contexts.iter_mut().zip(starts.lanes()) {
+            *context = start.index() as u32 / *pitch as u32;
+        }
         for (lane, path) in paths[..V::LANES].iter_mut().enumerate() {
             for (label, choice) in path.iter_mut().zip(&*chosen) {
                 *label = choice.lanes()[lane].index() & ((1 << LABEL_BITS) - 1);

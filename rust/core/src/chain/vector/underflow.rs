@@ -14,7 +14,7 @@ use crate::simd::math::{dot, sum_by};
 use crate::simd::product::SumProduct;
 use crate::simd::{Float, Layout, Vector, vectorized};
 
-/// The forward pass does not divide by a weight below this, and drops that context.
+/// The forward pass divides by no less than this, and so loses a context of less weight.
 pub fn smallest_divisor<F: Float>() -> f64 {
     1e4 * F::TINY
 }
