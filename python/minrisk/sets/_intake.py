@@ -58,8 +58,8 @@ class Input(NamedTuple):
             require(least <= self.labels, given, "min_size", remedy)
             fits = least <= most
             shared = tuple(a for a in range(fits.ndim) if not least.ndim or least.shape[a] == 1)
-            fits = fits.all(shared, keepdims=True).reshape(least.shape)
-            require(fits, given, "min_size", "it cannot be above max_size")
+            always_fits = np.reshape(fits.all(shared, keepdims=True), least.shape)
+            require(always_fits, given, "min_size", "it cannot be above max_size")
         mask = None if allowed is None else self.booleans(allowed, "allowed")
         return mask, least, most, marks_infeasible(on_infeasible)
 
