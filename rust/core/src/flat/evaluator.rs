@@ -6,7 +6,7 @@ use super::along::SingleRows;
 use super::pruned::{Prunable, Pruner};
 use crate::error::Result;
 use crate::kind::Kind;
-use crate::loss::{Loss, SharedTables, TileLoss};
+use crate::loss::{Loss, SharedTables, register_block};
 use crate::parallel::Ticker;
 use crate::rows::{RowIds, Rows};
 use crate::runtime::{Kernel, Runtime};
@@ -86,7 +86,8 @@ impl<'a, F: Float> Plan<'a, F> {
         }
         let lanes = simd::lanes::<F>(runtime.level);
         let groups = (TILE_BYTES / (width * lanes * size_of::<F>())).max(1);
-        let rows_per_tile = groups.next_multiple_of(TileLoss::<F>::GROUPS) * lanes;
+        let rows_per_tile =
+            groups.next_multiple_of(register_block(lanes * size_of::<F>()).0) * lanes;
         Ok(Self {
             loss,
             rows,

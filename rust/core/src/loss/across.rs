@@ -7,12 +7,17 @@ use super::{Base, Block, Loss};
 use crate::error::{Result, filled, grown};
 use crate::rows::RowIds;
 use crate::simd::math::SUM_RUN;
-use crate::simd::product::{SumProduct, even_parts, panel_product, with_width};
+use crate::simd::product::{even_parts, rows_product, with_width};
 use crate::simd::{self, Float, Level, Upcoming, Vector, WithVector, prefetch, vectorized};
 use crate::tile::{Loader, unrolled};
 
-/// The groups that the dense product holds in registers at once.
-const GROUPS: usize = 3;
+/// The groups and the actions that the dense product holds in registers at once, for vectors of
+/// this size. The widest come with 32 registers and the others with 16. Two must stay spare, or
+/// the compiler may spill a sum, which halves the speed.
+pub const fn register_block(vector_bytes: usize) -> (usize, usize) {
+    if vector_bytes == 64 { (3, 8) } else { (2, 6) }
+}
+
 /// The truths in one pass of the dense product: its inputs then stay in the first-level cache.
 const DEPTH_BYTES: usize = 10 << 10;
 
@@ -84,9 +89,6 @@ struct Product<'a, V> {
 }
 
 impl<'a, V: Vector> TileLoss<'a, V> {
-    /// A tile of a multiple of this many groups is the fastest.
-    pub const GROUPS: usize = GROUPS;
-
     pub fn new(loss: &'a Loss<'a>, shared: &'a SharedTables<'a, V::Float>) -> Self {
         Self { loss, shared, tables: Vec::new() }
     }
@@ -162,19 +164,27 @@ impl<V: Vector> Product<'_, V> {
     }
 
     fn shared(&mut self, table: &[V::Float], upcoming: &mut Upcoming) {
-        // The widest vectors come with twice the registers.
-        let widest = if size_of::<V>() == 64 { 8 } else { 4 };
+        let (_, widest) = register_block(size_of::<V>());
         for truths in even_parts(self.truths, (DEPTH_BYTES / size_of::<V>()).min(SUM_RUN)) {
             for actions in even_parts(self.actions.len(), widest) {
                 upcoming.fetch();
                 with_width!(actions.len(), [1 2 3 4 5 6 7 8], WIDTH => {
-                    self.panel::<WIDTH>(table, actions.start, truths.clone());
+                    if const { register_block(size_of::<V>()).0 == 3 } {
+                        self.panel::<3, WIDTH>(table, actions.start, truths.clone());
+                    } else {
+                        self.panel::<2, WIDTH>(table, actions.start, truths.clone());
+                    }
                 });
             }
         }
     }
 
-    fn panel<const WIDTH: usize>(&mut self, table: &[V::Float], action: usize, part: Range<usize>) {
+    fn panel<const GROUPS: usize, const WIDTH: usize>(
+        &mut self,
+        table: &[V::Float],
+        action: usize,
+        part: Range<usize>,
+    ) {
         let Self { weights, inverses, truths, pitch, .. } = *self;
         let (weights, risks) =
             (&weights[part.start..], &mut self.risks[self.actions.start + action..]);
@@ -252,11 +262,7 @@ fn panel_risks<V: Vector, const COUNT: usize, const WIDTH: usize>(
     for (group, input) in inputs.iter_mut().enumerate() {
         *input = &weights[group * pitches.0..];
     }
-    let totals = panel_product::<V, SumProduct, COUNT, WIDTH>(
-        panel[0].len(),
-        |truth, action| panel[action][truth],
-        inputs,
-    );
+    let totals = rows_product(panel, inputs);
     for (group, (totals, &inverse)) in totals.iter().zip(inverses).enumerate() {
         for (risk, &total) in risks[group * pitches.1..][..WIDTH].iter_mut().zip(totals) {
             *risk = if adds { total.mul_add(inverse, *risk) } else { total * inverse };

@@ -4,7 +4,7 @@ mod across;
 mod along;
 mod structured;
 
-pub(crate) use across::{SharedTables, TileLoss};
+pub(crate) use across::{SharedTables, TileLoss, register_block};
 pub(crate) use along::{RowLoss, dot};
 pub use structured::Structured;
 

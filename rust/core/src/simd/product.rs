@@ -111,11 +111,27 @@ pub fn panel_product<V: Vector, S: Semiring, const GROUPS: usize, const WIDTH: u
         for output in 0..WIDTH {
             let weight = V::splat(weight(input, output));
             for (totals, row) in totals.iter_mut().zip(inputs) {
-                totals[output] = S::accumulate(totals[output], weight, row[input]);
+                // SAFETY: each row was just cut to `depth`.
+                let value = unsafe { *row.get_unchecked(input) };
+                totals[output] = S::accumulate(totals[output], weight, value);
             }
         }
     }
     totals
+}
+
+/// [`panel_product`] with each output's weights in a row of their own, all of one length.
+#[inline(always)]
+pub fn rows_product<V: Vector, const GROUPS: usize, const WIDTH: usize>(
+    weights: [&[V::Float]; WIDTH],
+    inputs: [&[V]; GROUPS],
+) -> [[V; WIDTH]; GROUPS] {
+    let depth = weights[0].len();
+    assert!(weights.iter().all(|row| row.len() == depth));
+    // The compiler does not always move these checks out of the loop by itself.
+    // SAFETY: `panel_product` asks only for inputs below `depth`.
+    let weight = |input, output: usize| unsafe { *weights[output].get_unchecked::<usize>(input) };
+    panel_product::<V, SumProduct, GROUPS, WIDTH>(depth, weight, inputs)
 }
 
 /// Evaluates `$body` with the constant `$name` equal to `$width`, one of the listed values.
