@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use minrisk_core::parallel::WORK_PER_THREAD;
-use minrisk_core::{Counts, Error, Kernel, Level, Runtime};
+use minrisk_core::{Counts, Error, Guard, Kernel, Level, Runtime};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError};
 use pyo3::prelude::*;
 
@@ -110,6 +110,11 @@ fn kernel_counts() -> HashMap<&'static str, u64> {
     Kernel::ALL.into_iter().map(|kernel| (kernel.name(), COUNTS.get(kernel))).collect()
 }
 
+#[pyfunction]
+fn guard_counts() -> HashMap<&'static str, u64> {
+    Guard::ALL.into_iter().map(|(guard, name)| (name, COUNTS.fired(guard))).collect()
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(threads, module)?)?;
@@ -118,5 +123,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(simd, module)?)?;
     module.add_function(wrap_pyfunction!(available_simd, module)?)?;
     module.add_function(wrap_pyfunction!(force_kernel, module)?)?;
+    module.add_function(wrap_pyfunction!(guard_counts, module)?)?;
     module.add_function(wrap_pyfunction!(kernel_counts, module)?)
 }

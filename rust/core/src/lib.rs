@@ -22,5 +22,5 @@ pub mod trees;
 
 pub use error::{Error, OnInfeasible, Result};
 pub use kind::Kind;
-pub use runtime::{Counts, Kernel, Runtime};
+pub use runtime::{Counts, Guard, Kernel, Runtime};
 pub use simd::{Float, Level};

@@ -27,19 +27,65 @@ impl Kernel {
     }
 }
 
-/// How many rows or sequences each kernel has finished.
+/// A reason for which a fast kernel leaves work to a slower one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Guard {
+    /// A row's risks may have overflowed.
+    RiskOverflow,
+    /// Underflow may have changed a row's risks.
+    RiskUnderflow,
+    /// Pruning a row's actions kept too many, or could not be trusted.
+    ActionsKept,
+    /// A chain's values lie too far apart for its best path.
+    PathDepth,
+    /// One term could wipe out the others in a chain's total.
+    LargeTerm,
+    /// Underflow may have cost a chain's marginals too much.
+    ChainUnderflow,
+    /// A chain is too long for float32 sums.
+    ChainDrift,
+    /// Rounding may have changed a best tree.
+    TreeRounding,
+    /// The trees' total weight is too small.
+    TreeUnderflow,
+}
+
+impl Guard {
+    /// Every guard, and its name in diagnostics.
+    pub const ALL: [(Self, &'static str); 9] = [
+        (Self::RiskOverflow, "risk overflow"),
+        (Self::RiskUnderflow, "risk underflow"),
+        (Self::ActionsKept, "actions kept"),
+        (Self::PathDepth, "path depth"),
+        (Self::LargeTerm, "large term"),
+        (Self::ChainUnderflow, "chain underflow"),
+        (Self::ChainDrift, "chain drift"),
+        (Self::TreeRounding, "tree rounding"),
+        (Self::TreeUnderflow, "tree underflow"),
+    ];
+}
+
+/// How many rows or sequences each kernel has finished, and how often each guard has fired.
 #[derive(Debug, Default)]
-pub struct Counts([AtomicU64; Kernel::ALL.len()]);
+pub struct Counts {
+    kernels: [AtomicU64; Kernel::ALL.len()],
+    guards: [AtomicU64; Guard::ALL.len()],
+}
 
 impl Counts {
     /// All zero.
     pub const fn new() -> Self {
-        Self([const { AtomicU64::new(0) }; Kernel::ALL.len()])
+        Self { kernels: [const { AtomicU64::new(0) }; _], guards: [const { AtomicU64::new(0) }; _] }
     }
 
     /// The count for `kernel`.
     pub fn get(&self, kernel: Kernel) -> u64 {
-        self.0[kernel as usize].load(Relaxed)
+        self.kernels[kernel as usize].load(Relaxed)
+    }
+
+    /// The count for `guard`.
+    pub fn fired(&self, guard: Guard) -> u64 {
+        self.guards[guard as usize].load(Relaxed)
     }
 }
 
@@ -68,7 +114,16 @@ impl Runtime<'_> {
     /// Records that `kernel` finished `rows` rows or sequences.
     pub fn count(&self, kernel: Kernel, rows: usize) {
         if let Some(counts) = self.counts {
-            counts.0[kernel as usize].fetch_add(rows as u64, Relaxed);
+            counts.kernels[kernel as usize].fetch_add(rows as u64, Relaxed);
         }
+    }
+
+    /// Gives back `fires`, and counts it for `guard` if it is true.
+    #[inline]
+    pub fn guard(&self, guard: Guard, fires: bool) -> bool {
+        if let (true, Some(counts)) = (fires, self.counts) {
+            counts.guards[guard as usize].fetch_add(1, Relaxed);
+        }
+        fires
     }
 }

@@ -9,7 +9,7 @@ use super::vector::{self, Engine, Forms, Pruning};
 use crate::error::{Error, Result};
 use crate::parallel::Ticker;
 use crate::rows::FloatsMut;
-use crate::runtime::{Kernel, Runtime};
+use crate::runtime::{Guard, Kernel, Runtime};
 use crate::simd;
 
 /// Beyond this many steps, rounding in float32 sums could drift by more than marginals may.
@@ -119,7 +119,9 @@ impl<'a> Solver<'a> {
         let drifts = |member: &Member| {
             !matches!(member.output, Output::Path(_)) && member.sequence.len > LONGEST_SINGLE_SUM
         };
-        if !self.plan.is_double && !members.first().is_some_and(drifts) {
+        if !self.plan.is_double
+            && !self.runtime.guard(Guard::ChainDrift, members.first().is_some_and(drifts))
+        {
             self.try_vectors(false, source, members, ticker)?;
         }
         self.try_vectors(true, source, members, ticker)
@@ -175,13 +177,7 @@ impl<'a> Solver<'a> {
         };
         let engine =
             self.engines[2 * usize::from(double) + usize::from(along)].get_or_insert_with(|| {
-                vector::engine(
-                    &self.plan.trellis,
-                    &self.plan.forms,
-                    self.runtime.level,
-                    double,
-                    along,
-                )
+                vector::engine(&self.plan.trellis, &self.plan.forms, self.runtime, double, along)
             });
         for group in open.chunks_mut(engine.group_size()) {
             engine.solve(source, group, ticker)?;

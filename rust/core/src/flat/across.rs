@@ -3,10 +3,11 @@
 use super::Feasible;
 use super::argmin::{least_of_group, push_lanes, store_indices, store_values};
 use super::evaluator::Batch;
-use super::guard::Guard;
+use super::limits::Limits;
 use crate::error::{OnInfeasible, Result, grown};
 use crate::kind::{Kind, for_kind};
 use crate::loss::{Loss, SharedTables, TileLoss};
+use crate::runtime::{Guard, Runtime};
 use crate::simd::{Float, Vector, vectorized};
 use crate::tile::{Loader, unrolled};
 
@@ -16,6 +17,7 @@ pub struct Tiles<'a, V: Vector> {
     loss: TileLoss<'a, V>,
     loader: Loader<V>,
     cells: Vec<V>,
+    runtime: Runtime<'a>,
 }
 
 /// A tile's risks; for each group, the inverse of its total weight, or NaN for an unsound row; and
@@ -27,13 +29,18 @@ struct Evaluated<'a, V> {
 }
 
 impl<'a, V: Vector> Tiles<'a, V> {
-    pub fn new(loss: &'a Loss<'a>, shared: &'a SharedTables<'a, V::Float>) -> Self {
+    pub fn new(
+        loss: &'a Loss<'a>,
+        shared: &'a SharedTables<'a, V::Float>,
+        runtime: Runtime<'a>,
+    ) -> Self {
         Self {
             actions: loss.actions(),
             truths: loss.truths(),
             loss: TileLoss::new(loss, shared),
             loader: Loader::new(),
             cells: Vec::new(),
+            runtime,
         }
     }
 
@@ -59,11 +66,12 @@ impl<'a, V: Vector> Tiles<'a, V> {
     ) -> Result<()> {
         self.loader.upcoming.end_tile();
         self.loader.upcoming.follows(out);
-        let (actions, truths) = (self.actions, self.truths);
+        let (actions, truths, runtime) = (self.actions, self.truths, self.runtime);
         let (Evaluated { risks, inverses, bound }, loader) = self.evaluate(batch)?;
         let count = batch.ids.count();
         vectorized!(V, move {
-            let is_bounded = Guard::new(truths).cannot_overflow(bound);
+            let is_bounded = Limits::new(truths).cannot_overflow(bound);
+            runtime.guard(Guard::RiskOverflow, V::bitmask(!is_bounded) != 0);
             for (group, &inverse) in inverses.iter().enumerate() {
                 push_lanes::<V>(!(inverse.equals(inverse) & is_bounded), group, count, doubtful);
             }
@@ -82,7 +90,7 @@ impl<'a, V: Vector> Tiles<'a, V> {
         self.loader.upcoming.end_tile();
         self.loader.upcoming.follows(chosen);
         self.loader.upcoming.follows(least);
-        let (actions, truths) = (self.actions, self.truths);
+        let (actions, truths, runtime) = (self.actions, self.truths, self.runtime);
         let (Evaluated { risks, inverses, bound }, loader) = self.evaluate(batch)?;
         if let Some(allowed) = feasible.allowed {
             loader.forbid(allowed, &batch.loss_ids, risks)?;
@@ -90,8 +98,8 @@ impl<'a, V: Vector> Tiles<'a, V> {
         loader.upcoming.fetch();
         let (risks, marks) = (&*risks, feasible.on_infeasible == OnInfeasible::Mark);
         vectorized!(V, move {
-            let guard = Guard::new(truths);
-            let (noise, is_bounded) = (guard.noise(bound), guard.cannot_overflow(bound));
+            let limits = Limits::new(truths);
+            let (noise, is_bounded) = (limits.noise(bound), limits.cannot_overflow(bound));
             // An unsound row has no least risk either, since its risks are NaN.
             let mut all_sure = is_bounded;
             let count = chosen.len();
@@ -107,12 +115,15 @@ impl<'a, V: Vector> Tiles<'a, V> {
             if V::bitmask(!all_sure) == 0 {
                 return;
             }
+            runtime.guard(Guard::RiskOverflow, V::bitmask(!is_bounded) != 0);
             // An infeasible row came out as -1 and +inf, which is just what marking it means.
             let acceptable = V::of(if marks { f64::INFINITY } else { V::Float::LARGEST });
             for (group, (risks, &inverse)) in risks.chunks_exact(actions).zip(inverses).enumerate() {
                 let (_, risk) = least_of_group(risks);
                 let sound = inverse.equals(inverse) & is_bounded & risk.at_most(acceptable);
-                push_lanes::<V>(!sound | has_rival_in_noise(risks, risk, noise), group, count, doubtful);
+                let is_noisy = has_rival_in_noise(risks, risk, noise);
+                runtime.guard(Guard::RiskUnderflow, V::bitmask(is_noisy) != 0);
+                push_lanes::<V>(!sound | is_noisy, group, count, doubtful);
             }
         });
         Ok(())

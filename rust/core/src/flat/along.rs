@@ -4,12 +4,13 @@
 use super::Feasible;
 use super::argmin::{Least, least_of_row};
 use super::evaluator::Batch;
-use super::guard::Guard;
+use super::limits::Limits;
 use super::pruned::Pruner;
 use crate::error::{OnInfeasible, Result, grown};
 use crate::kind::Kind;
 use crate::loss::{Loss, RowLoss};
 use crate::rows::RowIds;
+use crate::runtime::{Guard, Runtime};
 use crate::simd::{Float, Layout, Vector, flatten_mut, prefetch, vectorized};
 
 pub struct SingleRows<'a, V: Vector> {
@@ -19,10 +20,11 @@ pub struct SingleRows<'a, V: Vector> {
     risks: Vec<V::Float>,
     allowed: Vec<u8>,
     bound: V::Float,
+    runtime: Runtime<'a>,
 }
 
 impl<'a, V: Vector> SingleRows<'a, V> {
-    pub fn new(loss: &'a Loss<'a>) -> Self {
+    pub fn new(loss: &'a Loss<'a>, runtime: Runtime<'a>) -> Self {
         Self {
             loss,
             row_loss: RowLoss::new(loss),
@@ -30,6 +32,7 @@ impl<'a, V: Vector> SingleRows<'a, V> {
             risks: Vec::new(),
             allowed: Vec::new(),
             bound: V::Float::zero(),
+            runtime,
         }
     }
 
@@ -65,7 +68,8 @@ impl<'a, V: Vector> SingleRows<'a, V> {
         let risks = grown(&mut self.risks, total, self.loss.actions())?;
         self.bound =
             self.row_loss.risks(row, (&self.weights, V::Float::of(1.0) / total), risks, known)?;
-        Ok(Guard::new(self.loss.truths()).cannot_overflow(self.bound))
+        let is_bounded = Limits::new(self.loss.truths()).cannot_overflow(self.bound);
+        Ok(!self.runtime.guard(Guard::RiskOverflow, !is_bounded))
     }
 
     /// The decision for the batch's row `index`, if pruning finds one that can be trusted.
@@ -110,10 +114,10 @@ impl<'a, V: Vector> SingleRows<'a, V> {
     /// The same, unless underflow may have decided it.
     pub fn decide(&mut self, feasible: &Feasible, row: usize) -> Result<Option<(i64, V::Float)>> {
         let (action, risk) = self.least(feasible, row)?;
-        let noise = Guard::new(self.loss.truths()).noise(self.bound);
+        let noise = Limits::new(self.loss.truths()).noise(self.bound);
         let in_noise = |risk: &&V::Float| risk.abs() < noise;
         let unsure = in_noise(&&risk) && self.risks.iter().filter(in_noise).count() > 1;
-        Ok((!unsure).then_some((action, risk)))
+        Ok((!self.runtime.guard(Guard::RiskUnderflow, unsure)).then_some((action, risk)))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::kind::Kind;
 use crate::loss::{Loss, SharedTables, register_block};
 use crate::parallel::Ticker;
 use crate::rows::{RowIds, Rows};
-use crate::runtime::{Kernel, Runtime};
+use crate::runtime::{Guard, Kernel, Runtime};
 use crate::simd::{self, Float, Vector, WithVector};
 
 /// Rows to evaluate.
@@ -130,10 +130,13 @@ impl<'a, F: Float> Plan<'a, F> {
                 Box::new(Kernels::<V> {
                     plan,
                     runtime,
-                    across: plan.shared.as_ref().map(|shared| Tiles::new(plan.loss, shared)),
-                    along: SingleRows::new(plan.loss),
+                    across: plan
+                        .shared
+                        .as_ref()
+                        .map(|shared| Tiles::new(plan.loss, shared, runtime)),
+                    along: SingleRows::new(plan.loss, runtime),
                     pruner: plan.prunable.as_ref().map(Pruner::new),
-                    exact: SingleRows::new(plan.loss),
+                    exact: SingleRows::new(plan.loss, Runtime { counts: None, ..runtime }),
                     doubtful: Vec::new(),
                 })
             }
@@ -247,6 +250,7 @@ impl<V: Vector> Evaluator<V::Float> for Kernels<'_, V> {
             }
             ticker.tick(self.plan.loss.work() / 8)?;
         }
+        self.runtime.guard(Guard::ActionsKept, !rest.is_empty());
         if finished == 0 {
             return self.decide_densely(batch, feasible, (actions, risks), ticker);
         }

@@ -5,7 +5,7 @@ mod along;
 mod argmin;
 mod bounds;
 mod evaluator;
-mod guard;
+mod limits;
 mod pruned;
 #[cfg(test)]
 mod tests;

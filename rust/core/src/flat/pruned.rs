@@ -6,7 +6,7 @@
 use std::sync::OnceLock;
 
 use super::bounds::{Columns, MOST_CLASSES};
-use super::guard::Guard;
+use super::limits::Limits;
 use crate::error::{Result, grown};
 use crate::loss::dot;
 use crate::rows::Rows;
@@ -73,8 +73,8 @@ impl<'a, V: Vector> Pruner<'a, V> {
             return Ok(None);
         }
         let columns = columns.get_or_init(|| Columns::new(table)).as_ref().map_err(Clone::clone)?;
-        let guard = Guard::<V::Float>::new(truths);
-        if !guard.cannot_overflow(columns.bound + columns.bound) {
+        let limits = Limits::<V::Float>::new(truths);
+        if !limits.cannot_overflow(columns.bound + columns.bound) {
             return Ok(None);
         }
         let bounds = grown(&mut self.bounds, V::zero(), columns.cells::<V>())?;
@@ -91,7 +91,7 @@ impl<'a, V: Vector> Pruner<'a, V> {
             // that they add up. The margin covers both, so an action that ties is never pruned.
             let share = if V::Float::DOUBLE { 1e-11 } else { 1e-4 };
             let (shift, shift_size) = (dot(&columns.minima, weights).0, dot(&columns.minima_sizes, weights).0);
-            let margin = 4.0 * share * shift_size.widen() + guard.noise(columns.bound).widen() + 1e-290;
+            let margin = 4.0 * share * shift_size.widen() + limits.noise(columns.bound).widen() + 1e-290;
             let (inverse, mut limit) = (V::Float::of(1.0) / total, f64::INFINITY);
             while let Some(action) = least_open(bounds, unit, limit) {
                 budget = budget.checked_sub(1)?;

@@ -11,16 +11,16 @@ use crate::runtime::{Kernel, Runtime};
 use crate::simd::{Vector, WithVector, dispatch};
 
 /// One thread's scratch space.
-pub struct Worker<V: Vector<Float = f64>> {
+pub struct Worker<'a, V: Vector<Float = f64>> {
     pub arcs: Arcs<V>,
-    pub solver: Solver<V>,
+    pub solver: Solver<'a, V>,
     pub marginals: Table<f64>,
     pub gains: Table<f64>,
     /// A number or two for each word.
     pub values: Vec<f64>,
 }
 
-impl<V: Vector<Float = f64>> Worker<V> {
+impl<V: Vector<Float = f64>> Worker<'_, V> {
     /// Finds the `marginals`, and tells whether there is a tree.
     pub fn find_marginals(&mut self, ticker: &mut Ticker) -> Result<bool> {
         self.arcs.sum_relations(ticker)?;

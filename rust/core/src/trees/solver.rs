@@ -14,7 +14,7 @@ use super::rough::{RoughSearch, rough_search};
 use super::table::Table;
 use crate::error::{Result, grown};
 use crate::parallel::Ticker;
-use crate::runtime::{Kernel, Runtime};
+use crate::runtime::{Guard, Kernel, Runtime};
 use crate::simd::math::{exp, power_of_two};
 use crate::simd::{Vector, vectorized};
 
@@ -34,8 +34,9 @@ macro_rules! with_limbs {
 }
 
 /// One thread's scratch space, and the latest results.
-pub struct Solver<V: Vector<Float = f64>> {
+pub struct Solver<'a, V: Vector<Float = f64>> {
     shape: Shape,
+    runtime: Runtime<'a>,
     exact_only: bool,
     /// Whether the latest sentence needed fixed point.
     pub was_exact: bool,
@@ -54,10 +55,11 @@ pub struct Solver<V: Vector<Float = f64>> {
 /// The scores of a sentence's arcs, and the factors by which other relations add to each.
 pub type Weights<'a> = (&'a Table<f64>, Option<&'a Table<f64>>);
 
-impl<V: Vector<Float = f64>> Solver<V> {
-    pub fn new(shape: Shape, runtime: &Runtime) -> Self {
+impl<'a, V: Vector<Float = f64>> Solver<'a, V> {
+    pub fn new(shape: Shape, runtime: &Runtime<'a>) -> Self {
         Self {
             shape,
+            runtime: *runtime,
             exact_only: runtime.kernel == Some(Kernel::Exact),
             was_exact: false,
             heads: Vec::new(),
@@ -80,6 +82,7 @@ impl<V: Vector<Float = f64>> Solver<V> {
             return Ok(true);
         }
         self.was_exact = true;
+        self.runtime.guard(Guard::TreeRounding, !self.exact_only);
         let largest = largest_magnitude(scores);
         // Tiny scores are scaled up, so that they are not lost below the fixed point's unit.
         let unit = power_of_two(largest).min(1.0);
@@ -174,6 +177,7 @@ impl<V: Vector<Float = f64>> Solver<V> {
         ticker: &mut Ticker,
     ) -> Result<Option<Wide>> {
         self.was_exact = true;
+        self.runtime.guard(Guard::TreeUnderflow, !self.exact_only);
         let (reach, shape) = (reach(weights.0, largest_magnitude(weights.0)), self.shape);
         with_limbs!(reach, exact_total(weights, shape, marginals, ticker))
     }

@@ -16,6 +16,7 @@ use crate::chain::trellis::Trellis;
 use crate::error::Result;
 use crate::kind::{Kind, for_kind};
 use crate::parallel::Ticker;
+use crate::runtime::Guard;
 use crate::simd::math::largest;
 use crate::simd::product::MaxPlus;
 use crate::simd::{Float, Layout, Vector, vectorized};
@@ -156,8 +157,10 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
             let sound = Layout::<ALONG>::all::<V>(!V::from_bitmask(unsound));
             (sound, Layout::<ALONG>::min(deepest), largest_term.max(V::of(shifts.largest())))
         });
+        let runtime = self.feed.runtime;
         Ok(self.feed.finish(sound, largest_term, |lane, unit| {
             let is_precise = -deepest.lanes()[lane].widen() <= deepest_trusted::<V::Float>() * unit;
+            runtime.guard(Guard::PathDepth, !is_precise);
             if is_precise { totals.0[lane] + shifts.total(self.lengths.of(lane)) } else { f64::NAN }
         }))
     }

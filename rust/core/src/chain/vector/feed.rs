@@ -10,6 +10,7 @@ use crate::error::{Result, grown};
 use crate::kind::Kind;
 use crate::parallel::Ticker;
 use crate::rows::Rows;
+use crate::runtime::{Guard, Runtime};
 use crate::simd::{Float, Layout, MAX_LANES, Vector, prefetch, transpose, vectorized};
 
 /// The size of a block in cells: within the first-level cache, unless the source computes its
@@ -43,6 +44,7 @@ pub struct Feed<'a, 'b, 'm, V: Vector, const ALONG: bool> {
     buffers: &'a mut Buffers<V>,
     /// The members whose rows could not be read.
     unread: u64,
+    pub runtime: Runtime<'a>,
 }
 
 /// The rows of a block of steps.
@@ -88,8 +90,9 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
         members: &'a mut [&'b mut Member<'m>],
         labels: usize,
         buffers: &'a mut Buffers<V>,
+        runtime: Runtime<'a>,
     ) -> Self {
-        Self { source, members, labels, buffers, unread: 0 }
+        Self { source, members, labels, buffers, unread: 0, runtime }
     }
 
     pub fn kind(&self) -> Kind {
@@ -225,6 +228,7 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
             let unit = self.source.unit(member.sequence);
             let total = total(lane, unit);
             let is_precise = largest_term.lanes()[lane].widen() <= LARGEST_TERM * unit;
+            self.runtime.guard(Guard::LargeTerm, !is_precise);
             if (sound & !self.unread) >> lane & 1 == 1 && is_precise && total.is_finite() {
                 member.total = Some(Ok(Score::new(total)));
             }

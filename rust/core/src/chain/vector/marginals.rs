@@ -19,6 +19,7 @@ use crate::chain::trellis::Trellis;
 use crate::error::{Result, filled};
 use crate::kind::{Kind, for_kind};
 use crate::parallel::Ticker;
+use crate::runtime::Guard;
 use crate::simd::math::{dot, exponent, power_of_two};
 use crate::simd::product::SumProduct;
 use crate::simd::{Float, Layout, Vector, vectorized};
@@ -172,8 +173,12 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
 
     fn turn(&mut self, _: &[V], _: &[V]) -> Result<bool> {
         if let Some(underflow) = self.underflow.take() {
-            self.tally.unsound |=
-                underflow.lost_too_much(self.kernel.graph.view().start, self.tally.total);
+            let lost = underflow.lost_too_much(self.kernel.graph.view().start, self.tally.total);
+            let in_use = (1 << self.feed.members.len()) - 1;
+            self.feed
+                .runtime
+                .guard(Guard::ChainUnderflow, lost & in_use & !self.tally.unsound != 0);
+            self.tally.unsound |= lost;
         }
         let Tally { offsets, exponents, largest_term, total, unsound } = self.tally;
         let (shifts, offset_unit) = (self.kernel.graph.shifts, self.feed.kind().offset_unit());

@@ -20,7 +20,8 @@ use super::source::Source;
 use super::trellis::Trellis;
 use crate::error::Result;
 use crate::parallel::Ticker;
-use crate::simd::{self, Float, Layout, Level, Vector, WithVector};
+use crate::runtime::Runtime;
+use crate::simd::{self, Float, Layout, Vector, WithVector};
 
 /// A kernel for one trellis, precision and layout, with its scratch space.
 pub trait Engine {
@@ -40,31 +41,34 @@ pub trait Engine {
 pub fn engine<'a>(
     trellis: &'a Trellis,
     forms: &'a Forms,
-    level: Level,
+    runtime: Runtime<'a>,
     double: bool,
     along: bool,
 ) -> Box<dyn Engine + 'a> {
-    struct Build<'a>(&'a Trellis, &'a Forms, bool);
+    struct Build<'a>(&'a Trellis, &'a Forms, Runtime<'a>, bool);
     impl<'a, F: Float> WithVector<F> for Build<'a> {
         type Output = Box<dyn Engine + 'a>;
         fn run<V: Vector<Float = F>>(self) -> Self::Output {
-            match self {
-                Self(trellis, forms, true) => Box::new(Kernels::<V, true>::new(trellis, forms)),
-                Self(trellis, forms, false) => Box::new(Kernels::<V, false>::new(trellis, forms)),
+            let Self(trellis, forms, runtime, along) = self;
+            if along {
+                Box::new(Kernels::<V, true>::new(trellis, forms, runtime))
+            } else {
+                Box::new(Kernels::<V, false>::new(trellis, forms, runtime))
             }
         }
     }
-    let build = Build(trellis, forms, along);
+    let build = Build(trellis, forms, runtime, along);
     if double {
-        simd::dispatch::<f64, _>(level, build)
+        simd::dispatch::<f64, _>(runtime.level, build)
     } else {
-        simd::dispatch::<f32, _>(level, build)
+        simd::dispatch::<f32, _>(runtime.level, build)
     }
 }
 
 struct Kernels<'a, V: Vector, const ALONG: bool> {
     trellis: &'a Trellis,
     forms: &'a Forms,
+    runtime: Runtime<'a>,
     buffers: feed::Buffers<V>,
     table: Vec<V>,
     best: Option<best::BestPath<'a, V, ALONG>>,
@@ -72,10 +76,11 @@ struct Kernels<'a, V: Vector, const ALONG: bool> {
 }
 
 impl<'a, V: Vector, const ALONG: bool> Kernels<'a, V, ALONG> {
-    fn new(trellis: &'a Trellis, forms: &'a Forms) -> Self {
+    fn new(trellis: &'a Trellis, forms: &'a Forms, runtime: Runtime<'a>) -> Self {
         Self {
             trellis,
             forms,
+            runtime,
             buffers: feed::Buffers::new(),
             table: Vec::new(),
             best: None,
@@ -96,7 +101,8 @@ impl<V: Vector, const ALONG: bool> Engine for Kernels<'_, V, ALONG> {
         ticker: &mut Ticker,
     ) -> Result<()> {
         let wants_path = matches!(members[0].output, Output::Path(_));
-        let feed = feed::Feed::new(source, members, self.trellis.labels, &mut self.buffers);
+        let feed =
+            feed::Feed::new(source, members, self.trellis.labels, &mut self.buffers, self.runtime);
         if wants_path {
             let kernel = made(&mut self.best, || best::BestPath::new(self.trellis, self.forms))?;
             kernel.solve(feed, &mut self.table, ticker)

@@ -3,12 +3,12 @@
 use crate::simd::{Float, Vector};
 
 /// The guards of the vector kernels, for a row whose loss entries are at most `bound` in size.
-pub struct Guard<V> {
+pub struct Limits<V> {
     largest_bound: V,
     noise_per_unit: V,
 }
 
-impl<V: Vector> Guard<V> {
+impl<V: Vector> Limits<V> {
     #[inline(always)]
     pub fn new(truths: usize) -> Self {
         // Weights are below 2, and each term may lose a little more than the smallest normal float.
