@@ -1,0 +1,163 @@
+"""The classifier."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+import sklearn
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import assert_all_finite, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from .._arrays import Array
+from .._errors import InputError
+from .._flat import decode
+from ._calibration import fit_calibrated
+from ._classes import action_names, match_classes, shared_loss
+from ._scorer import _mean_cost
+
+
+class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier that predicts the action of least expected loss.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Gives the probabilities; it is cloned and fitted. Wrap one that is already fitted in a
+        `FrozenEstimator`.
+    loss : Loss, array-like or "exact"
+        ``[action, truth]``. Named labels are matched to `classes_` by value, in any order. A loss
+        without names needs the classes 0..K-1, or booleans.
+    calibrate : bool
+        Whether to calibrate on out-of-fold predictions, or for a frozen estimator on the data
+        passed to `fit`. The estimator may then have only a `decision_function`.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted estimator; with `calibrate`, a `CalibratedClassifierCV` around it.
+    classes_ : ndarray
+        The truths, in the order of `predict_proba`'s columns.
+
+    Examples
+    --------
+    >>> from minrisk.sklearn import MinRiskClassifier
+    >>> from sklearn.dummy import DummyClassifier
+    >>> loss = mr.losses.Matrix([[0, 1], [5, 0]], rows="truth", labels=["good", "bad"])
+    >>> model = MinRiskClassifier(DummyClassifier(), loss)
+    >>> model.fit([[0]] * 4, ["good", "good", "good", "bad"]).predict([[0]]).tolist()
+    ['bad']
+    """
+
+    __module__ = "minrisk.sklearn"
+    # Under metadata routing these arrive unasked; the estimator's own request governs its fit.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
+    __metadata_request__predict: ClassVar[dict[str, bool]] = {"loss": True}
+
+    def __init__(self, estimator: Any, loss: object, *, calibrate: bool = False) -> None:
+        self.estimator = estimator
+        self.loss = loss
+        self.calibrate = calibrate
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> MinRiskClassifier:
+        """Fit the estimator, which also gets `sample_weight` and any other `params`."""
+        if not isinstance(self.calibrate, bool | np.bool_):
+            raise InputError.about("calibrate", f"is {self.calibrate!r}; pass True or False")
+        loss, estimator = shared_loss(self.loss, "predict(X, loss=...)"), clone(self.estimator)
+        is_frozen = isinstance(estimator, FrozenEstimator)
+        if is_frozen:
+            check_is_fitted(estimator)
+        if self.calibrate or not is_frozen:
+            y = column_or_1d(y, warn=True)
+            assert_all_finite(y, input_name="y")
+            check_classification_targets(y)
+        classes = _known_classes(estimator) if is_frozen else unique_labels(y)
+        # A loss that does not fit should fail before the training, not after it.
+        match_classes(loss, classes)
+        if sample_weight is not None:
+            params["sample_weight"] = sample_weight
+        if self.calibrate:
+            fitted = fit_calibrated(estimator, X, y, classes, params)
+        else:
+            if sklearn.get_config()["enable_metadata_routing"]:
+                params = process_routing(self, "fit", **params)["estimator"]["fit"]
+            fitted = estimator.fit(X, y, **params)
+        if not hasattr(fitted, "predict_proba"):
+            raise InputError.about(
+                "estimator",
+                f"is {self.estimator!r}, which has no predict_proba; pass calibrate=True to "
+                "turn its decision_function into probabilities",
+            )
+        self.estimator_, self.classes_ = fitted, np.asarray(fitted.classes_)
+        return self
+
+    def predict(self, X: Any, *, loss: object = None) -> Array:
+        """The name of each row's action of least expected loss.
+
+        Parameters
+        ----------
+        X : array-like
+        loss : Loss, array-like or "exact", optional
+            Replaces the classifier's loss for this call. It may differ by row.
+
+        Returns
+        -------
+        ndarray
+            Of the dtype of `classes_` if every action is a class; of objects if the names mix
+            types, as 0, 1 and "reject" do.
+        """
+        probs = self.predict_proba(X)
+        matched, columns = match_classes(self.loss if loss is None else loss, self.classes_)
+        if columns != list(range(len(matched.labels))):
+            in_loss_order = np.zeros((len(probs), len(matched.labels)), probs.dtype)
+            in_loss_order[:, columns] = probs
+            probs = in_loss_order
+        names: Array = action_names(matched, self.classes_)[decode(probs, matched).action]
+        return names
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probabilities on which `predict` decides, in the order of `classes_`."""
+        check_is_fitted(self)
+        return np.asarray(self.estimator_.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Minus the mean cost, not the accuracy, so that a search picks the cheapest model."""
+        return -_mean_cost(y, self.predict(X), loss=self.loss, sample_weight=sample_weight)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features that the estimator was fitted on."""
+        return int(self.estimator_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of those features, if they had any."""
+        return np.asarray(self.estimator_.feature_names_in_)
+
+    def get_metadata_routing(self) -> Any:
+        """Routes the metadata of `fit` to the estimator."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags = inner.input_tags
+        tags.non_deterministic = inner.non_deterministic
+        if inner.classifier_tags is not None:
+            tags.classifier_tags.multi_class = inner.classifier_tags.multi_class
+            tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
+        return tags
+
+
+def _known_classes(estimator: Any) -> Array:
+    classes = getattr(estimator, "classes_", None)
+    if classes is None or any(np.ndim(value) for value in classes):
+        raise InputError.about(
+            "estimator", "has no single list of classes_; pass a classifier with one output"
+        )
+    return np.asarray(classes)

@@ -1,0 +1,55 @@
+"""The mean cost of any classifier's predictions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import make_scorer
+from sklearn.utils.validation import column_or_1d
+
+from .._arrays import as_floats, require
+from .._errors import InputError
+from ..evaluate import cost
+from ._classes import shared_loss
+
+
+def cost_scorer(loss: object) -> Any:
+    """A scorer that gives minus the mean cost of any classifier's predictions.
+
+    Parameters
+    ----------
+    loss : Loss, array-like or "exact"
+        Truths and predictions are matched by value to its labels and its actions.
+
+    Returns
+    -------
+    scorer
+        For ``scoring=``. With `sample_weight` it takes the weighted mean.
+
+    Examples
+    --------
+    >>> from minrisk.sklearn import cost_scorer
+    >>> from sklearn.dummy import DummyClassifier
+    >>> X, y = [[0]] * 4, [0, 0, 0, 1]
+    >>> cost_scorer(mr.losses.binary(1, 10))(DummyClassifier().fit(X, y), X, y)
+    -2.5
+    """
+    shared = shared_loss(loss, "minrisk.evaluate.cost, or weigh the rows with sample_weight")
+    return make_scorer(_mean_cost, greater_is_better=False, loss=shared)
+
+
+def _mean_cost(y_true: Any, y_pred: Any, *, loss: object, sample_weight: Any = None) -> float:
+    costs = cost(truth=column_or_1d(y_true), action=y_pred, loss=loss, by="name")
+    if sample_weight is None:
+        return float(costs.mean())
+    weights = as_floats(sample_weight, "sample_weight")
+    if weights.shape != costs.shape:
+        raise InputError.about(
+            "sample_weight", f"has shape {weights.shape}; pass one for each of {len(costs)} rows"
+        )
+    valid = np.isfinite(weights) & (weights >= 0)
+    require(valid, weights, "sample_weight", "it must be finite and at least 0")
+    if not weights.any():
+        raise InputError.about("sample_weight", "is 0 throughout; give some row a weight")
+    return float(np.average(costs, weights=weights))
