@@ -325,3 +325,27 @@ def test_unsuitable_tokenizers(tokenizer):
     unsplit.backend_tokenizer.pre_tokenizer = None
     with pytest.raises(mr.InputError, match="does not split text into words"):
         EntityDecoder(model, unsplit)
+
+
+def test_a_folder_without_its_tokenizer_is_refused(tokenizer, tmp_path):
+    tiny(tokenizer).save_pretrained(tmp_path)
+    # Transformers 4 refuses it by itself.
+    with pytest.raises((mr.InputError, OSError), match=r"has no vocabulary|Can't load tokenizer"):
+        EntityDecoder(tmp_path)
+
+
+def test_a_token_that_the_model_lacks_is_refused_before_it_runs(model, shapes):
+    enlarged = transformers.AutoTokenizer.from_pretrained(NER)
+    enlarged.add_tokens(["Merkel"])
+    with pytest.raises(mr.InputError, match=r"token 28996 for texts\[1\]"):
+        EntityDecoder(model, enlarged)(["Paris", "Angela Merkel"])
+    assert not shapes
+
+
+def test_roberta_takes_two_tokens_fewer_than_it_has_positions(tokenizer):
+    config = tiny(tokenizer).config.to_diff_dict()
+    config |= {"max_position_embeddings": 18, "pad_token_id": 1, "model_type": "roberta"}
+    model = transformers.RobertaForTokenClassification(transformers.RobertaConfig(**config))
+    assert EntityDecoder(model, tokenizer, window=16, false_negative=1e30)("a " * 40)
+    with pytest.raises(mr.InputError, match="window is 17; this model takes at most 16"):
+        EntityDecoder(model, tokenizer, window=17)

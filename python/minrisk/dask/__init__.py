@@ -1,8 +1,8 @@
 """Lazy decoding of Dask arrays, chunk by chunk. Needs the `dask` extra."""
 
-from .._extras import needs_extra
+from .._extras import needs_extra as _needs_extra
 
-with needs_extra("minrisk.dask", "dask", "dask[array]"):
+with _needs_extra("minrisk.dask", "dask", "dask[array]"):
     from ._decode import decode, decode_chains, decode_sets
 
 __all__ = ["decode", "decode_chains", "decode_sets"]

@@ -1,8 +1,8 @@
 """Pictures of losses, decisions and calibration. Needs the `plot` extra."""
 
-from .._extras import needs_extra
+from .._extras import needs_extra as _needs_extra
 
-with needs_extra("minrisk.plot", "plot", "matplotlib"):
+with _needs_extra("minrisk.plot", "plot", "matplotlib"):
     from ._held_out import coverage, reliability
     from ._regions import regions
     from ._sequence import sequence

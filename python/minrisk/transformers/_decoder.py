@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import torch
+from tqdm.auto import tqdm
 
 from .. import chain, spans
 from .._arrays import Array, as_count
 from .._errors import InputError
-from .._extras import needs_extra
-from .._labels import is_frame, read_labels
+from .._labels import read_labels
+from ._intake import check_tokens, read_model, read_texts, read_tokenizer, read_window
 from ._windows import Window, windows
 from ._words import Words, read_words
-
-with needs_extra("minrisk.transformers", "transformers", "transformers", "torch"):
-    import torch
-    from tqdm.auto import tqdm
-    from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 
 class EntityDecoder:
@@ -67,9 +63,9 @@ class EntityDecoder:
         false_positive: float | Mapping[str, float] = 1.0,
         false_negative: float | Mapping[str, float] = 1.0,
     ) -> None:
-        self._model = _read_model(model)
-        self._tokenizer = _read_tokenizer(tokenizer, self._model)
-        self._room, self._overlap = _read_window(window, stride, self._model, self._tokenizer)
+        self._model = read_model(model)
+        self._tokenizer = read_tokenizer(tokenizer, self._model)
+        self._room, self._overlap = read_window(window, stride, self._model, self._tokenizer)
         self._labels = read_labels(self._model.config.id2label, "model.config.id2label")[1] or ()
         self._options: dict[str, Any] = {
             "scheme": scheme,
@@ -102,8 +98,9 @@ class EntityDecoder:
         batch_size = as_count(batch_size, "batch_size", least=1)
         if not isinstance(progress, bool | np.bool_):
             raise InputError.about("progress", f"is {progress!r}; use True or False")
-        listed = _read_texts([texts] if isinstance(texts, str) else texts)
+        listed = read_texts([texts] if isinstance(texts, str) else texts)
         words = [read_words(text, self._tokenizer) for text in listed]
+        check_tokens(words, self._model)
         found = self._decode(self._word_logits(words, batch_size, progress)) if listed else []
         entities: list[list[dict[str, Any]]] = [[] for _ in listed]
         for index, first, end, kind, prob in found:
@@ -182,80 +179,3 @@ def _predicting(model: Any) -> Iterator[None]:
     finally:
         for module in training:
             module.training = True
-
-
-def _read_model(model: Any) -> Any:
-    if isinstance(model, str | os.PathLike):
-        return AutoModelForTokenClassification.from_pretrained(model)
-    if not isinstance(model, torch.nn.Module) or not hasattr(model, "config"):
-        raise InputError.about(
-            "model",
-            f"is a {type(model).__name__}; pass a token classifier, its name or its folder. From a "
-            "pipeline, pass its .model and .tokenizer",
-        )
-    return model
-
-
-def _read_tokenizer(tokenizer: Any, model: Any) -> Any:
-    if tokenizer is None:
-        tokenizer = model.config.name_or_path
-        if not tokenizer:
-            raise InputError.about("tokenizer", "is needed for a model that was not loaded by name")
-    if isinstance(tokenizer, str | os.PathLike):
-        tokenizer = AutoTokenizer.from_pretrained(tokenizer)
-    if not getattr(tokenizer, "is_fast", False):
-        raise InputError.about(
-            "tokenizer",
-            f"is a {type(tokenizer).__name__}, which gives no character offsets; pass a fast "
-            "tokenizer from AutoTokenizer",
-        )
-    if len(read_words("two words", tokenizer).characters) < 2:
-        raise InputError.about(
-            "tokenizer",
-            "does not split text into words, so a whole text would get one tag; pass one whose "
-            "pre-tokenizer splits at spaces",
-        )
-    return tokenizer
-
-
-def _read_window(window: int, stride: int | None, model: Any, tokenizer: Any) -> tuple[int, int]:
-    """The number of a text's own tokens in a window, and in an overlap."""
-    special = tokenizer.num_special_tokens_to_add()
-    room = as_count(window, "window", least=special + 1) - special
-    limits = (tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", None))
-    # A model with no limit has None or -1.
-    longest = min((limit for limit in limits if limit and limit > 0), default=window)
-    if window > longest:
-        raise InputError.about("window", f"is {window}; this model takes at most {longest} tokens")
-    overlap = as_count(window // 4 if stride is None else stride, "stride")
-    if stride is not None and overlap >= room:
-        raise InputError.about(
-            "stride",
-            f"is {stride}; it is the overlap, so it must be less than the {room} tokens of text "
-            "in a window",
-        )
-    return room, overlap
-
-
-def _read_texts(texts: object) -> list[str]:
-    if (
-        isinstance(texts, bytes | Mapping | Set)
-        or is_frame(texts)
-        or not isinstance(texts, Iterable)
-    ):
-        problem = f"is of type {type(texts).__name__}; pass a list of strings, or one string"
-        raise InputError.about("texts", problem)
-    listed = list(texts)
-    for index, text in enumerate(listed):
-        if not isinstance(text, str):
-            problem = f"is of type {type(text).__name__}; pass a string, and '' for a missing text"
-            raise InputError.about("texts", problem, [index])
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            problem = (
-                f"has the lone surrogate {text[error.start]!r} at {error.start}, which tokenizers "
-                "refuse; replace it, or read the text in its right encoding"
-            )
-            raise InputError.about("texts", problem, [index]) from None
-    return listed

@@ -1,0 +1,121 @@
+"""Loads and checks the model, the tokenizer, the window and the texts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import torch
+from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+from .._arrays import as_count
+from .._errors import InputError
+from .._labels import is_frame
+from ._words import Words, read_words
+
+
+def read_model(model: Any) -> Any:
+    if isinstance(model, str | os.PathLike):
+        return AutoModelForTokenClassification.from_pretrained(model)
+    if not isinstance(model, torch.nn.Module) or not hasattr(model, "config"):
+        raise InputError.about(
+            "model",
+            f"is a {type(model).__name__}; pass a token classifier, its name or its folder. From a "
+            "pipeline, pass its .model and .tokenizer",
+        )
+    return model
+
+
+def read_tokenizer(tokenizer: Any, model: Any) -> Any:
+    if tokenizer is None:
+        tokenizer = model.config.name_or_path
+        if not tokenizer:
+            raise InputError.about("tokenizer", "is needed for a model that was not loaded by name")
+    if isinstance(tokenizer, str | os.PathLike):
+        tokenizer = AutoTokenizer.from_pretrained(tokenizer)
+    if not getattr(tokenizer, "is_fast", False):
+        raise InputError.about(
+            "tokenizer",
+            f"is a {type(tokenizer).__name__}, which gives no character offsets; pass a fast "
+            "tokenizer from AutoTokenizer",
+        )
+    # From a folder that has no tokenizer, Transformers 5 makes one of special tokens alone.
+    special = set(tokenizer.all_special_ids)
+    ordinary = (tokenizer.decode([id_]) for id_ in range(len(tokenizer)) if id_ not in special)
+    if not any(character.isalnum() for token in ordinary for character in token):
+        raise InputError.about(
+            "tokenizer",
+            "has no vocabulary, as when the model was saved without it; pass the one that the "
+            "model was trained with",
+        )
+    if len(read_words("two words", tokenizer).characters) < 2:
+        raise InputError.about(
+            "tokenizer",
+            "does not split text into words, so a whole text would get one tag; pass one whose "
+            "pre-tokenizer splits at spaces",
+        )
+    return tokenizer
+
+
+def read_window(window: int, stride: int | None, model: Any, tokenizer: Any) -> tuple[int, int]:
+    """The number of a text's own tokens in a window, and in an overlap."""
+    special = tokenizer.num_special_tokens_to_add()
+    room = as_count(window, "window", least=special + 1) - special
+    limits = (tokenizer.model_max_length, _positions(model))
+    # A model with no limit has None or -1.
+    longest = min((limit for limit in limits if limit and limit > 0), default=window)
+    if window > longest:
+        raise InputError.about("window", f"is {window}; this model takes at most {longest} tokens")
+    overlap = as_count(window // 4 if stride is None else stride, "stride")
+    if stride is not None and overlap >= room:
+        raise InputError.about(
+            "stride",
+            f"is {stride}; it is the overlap, so it must be less than the {room} tokens of text "
+            "in a window",
+        )
+    return room, overlap
+
+
+def _positions(model: Any) -> int | None:
+    for name, table in model.named_modules():
+        # RoBERTa and its kin number the positions from past the padding's index.
+        if name.endswith(".position_embeddings") and getattr(table, "padding_idx", None):
+            return int(len(table.weight) - table.padding_idx - 1)
+    return getattr(model.config, "max_position_embeddings", None)
+
+
+def read_texts(texts: object) -> list[str]:
+    if (
+        isinstance(texts, bytes | Mapping | Set)
+        or is_frame(texts)
+        or not isinstance(texts, Iterable)
+    ):
+        problem = f"is of type {type(texts).__name__}; pass a list of strings, or one string"
+        raise InputError.about("texts", problem)
+    listed = list(texts)
+    for index, text in enumerate(listed):
+        if not isinstance(text, str):
+            problem = f"is of type {type(text).__name__}; pass a string, and '' for a missing text"
+            raise InputError.about("texts", problem, [index])
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            problem = (
+                f"has the lone surrogate {text[error.start]!r} at {error.start}, which tokenizers "
+                "refuse; replace it, or read the text in its right encoding"
+            )
+            raise InputError.about("texts", problem, [index]) from None
+    return listed
+
+
+def check_tokens(texts: list[Words], model: Any) -> None:
+    """On a GPU, a token that the model lacks would leave the device unusable."""
+    known = getattr(model.config, "vocab_size", None)
+    for index, text in enumerate(texts):
+        if known and (token := text.inputs["input_ids"].max(initial=0)) >= known:
+            raise InputError.about(
+                "tokenizer",
+                f"gives token {token} for texts[{index}], but the model knows only {known}; pass "
+                "the tokenizer that it was trained with",
+            )
