@@ -1,25 +1,16 @@
 """Turn a model's probabilities into the decision of least expected loss."""
 
-from . import (
-    candidates,
-    chain,
-    constraints,
-    estimate,
-    evaluate,
-    losses,
-    reference,
-    sets,
-    spans,
-    trees,
-)
+import typing as _typing
+
+from . import candidates, chain, constraints, estimate, evaluate, losses, sets, spans, trees
 from ._allocate import allocate
 from ._core import __version__
-from ._cross_check import cross_check
 from ._errors import InfeasibleError, InputError
 from ._flat import decode, marginalize, masked_argmin, risk
 from ._results import Best, Decision
 from ._runtime import build_info, get_num_threads, set_num_threads
 from ._runtime import configure_from_environment as _configure_from_environment
+from ._stored import use_public_paths as _use_public_paths
 
 __all__ = [
     "Best",
@@ -48,4 +39,24 @@ __all__ = [
     "trees",
 ]
 
+# Most programs never use these two, so they load on first use.
+if _typing.TYPE_CHECKING:
+    from . import reference
+    from ._cross_check import cross_check
+else:
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name == "reference":
+            return import_module(".reference", __name__)
+        if name == "cross_check":
+            return import_module("._cross_check", __name__).cross_check
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
+
+_use_public_paths(globals())
 _configure_from_environment()

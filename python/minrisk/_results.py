@@ -9,21 +9,20 @@ import numpy as np
 
 from ._errors import InputError
 from ._labels import Labels, Names, read_labels, show
+from ._stored import check_format
+
+_FORMAT = 1
 
 
 class _Result:
     """A frozen pair of actions and one number per row, which knows the actions' names."""
 
     __slots__ = ("_action", "_count", "_names", "_value")
+    _action: Any
+    _count: int | None
+    _names: Names | None
+    _value: Any
     _value_name: str
-
-    def __init__(
-        self, action: Any, value: Any, count: int | None = None, names: Names | None = None
-    ) -> None:
-        self._action = action
-        self._value = value
-        self._count = count
-        self._names = names
 
     @property
     def action(self) -> Any:
@@ -82,8 +81,14 @@ class _Result:
     def __getitem__(self, index: int) -> Any:
         return (self._action, self._value)[index]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._action, self._value, self._count, self._names)
+    def __getstate__(self) -> dict[str, Any]:
+        pair = {"action": self._action, "value": self._value}
+        return {"format": _FORMAT, **pair, "count": self._count, "names": self._names}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state, _FORMAT, "result")
+        self._action, self._value = state["action"], state["value"]
+        self._count, self._names = state["count"], state["names"]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(action={self._action!r}, {self._value_name}={self._value!r})"
@@ -96,6 +101,11 @@ class Decision(_Result):
     __slots__ = ()
     __match_args__ = ("action", "risk")
     _value_name = "risk"
+
+    def __init__(
+        self, action: Any, risk: Any, _count: int | None = None, _names: Names | None = None
+    ) -> None:
+        self._action, self._value, self._count, self._names = action, risk, _count, _names
 
     @property
     def risk(self) -> Any:
@@ -110,6 +120,11 @@ class Best(_Result):
     __slots__ = ()
     __match_args__ = ("action", "score")
     _value_name = "score"
+
+    def __init__(
+        self, action: Any, score: Any, _count: int | None = None, _names: Names | None = None
+    ) -> None:
+        self._action, self._value, self._count, self._names = action, score, _count, _names
 
     @property
     def score(self) -> Any:

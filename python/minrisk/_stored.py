@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from ._arrays import Array
 from ._errors import InputError
+
+
+def use_public_paths(namespace: dict[str, Any]) -> None:
+    """Make pickles name a package's functions as users do, since private modules may move.
+
+    A class says its own `__module__`.
+    """
+    for value in map(namespace.get, namespace["__all__"]):
+        if isinstance(value, FunctionType):
+            value.__module__ = namespace["__name__"]
+        elif isinstance(value, ModuleType):
+            use_public_paths(vars(value))
 
 
 def check_format(state: dict[str, Any], newest: int, what: str) -> None:

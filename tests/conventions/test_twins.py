@@ -11,7 +11,7 @@ from minrisk._cross_check import _CHECKS
 SHARED = {"constraints", "estimate", "losses", "reference", "Best", "Decision", "__version__"}
 SHARED |= {"InfeasibleError", "InputError", "build_info", "cross_check"}
 SHARED |= {"evaluate", "get_num_threads", "set_num_threads"}
-SHARED |= {"FBeta", "Hamming", "Jaccard"}
+SHARED |= {"FBeta", "Hamming", "Jaccard", "LabeledBest", "LabeledDecision", "SpanDecision"}
 
 
 def pairs(fast, reference, prefix=""):

@@ -21,19 +21,24 @@ _LARGEST = sys.float_info.max
 class SpanDecision(Decision):
     """A `Decision` whose action is the tags of the chosen `spans`."""
 
+    __module__ = "minrisk.spans"
     __slots__ = ("_spans",)
 
-    def __init__(self, action: Any, risk: Any, names: Names, spans: Array) -> None:
-        super().__init__(action, risk, len(names), names)
-        self._spans = spans
+    def __init__(self, action: Any, risk: Any, _names: Names, _spans: Array) -> None:
+        super().__init__(action, risk, len(_names), _names)
+        self._spans = _spans
 
     @property
     def spans(self) -> Array:
         """The chosen spans, in the form that `minrisk.spans.probabilities` gives."""
         return self._spans
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._action, self._value, self._names, self._spans)
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"spans": self._spans}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._spans = state["spans"]
 
 
 def probabilities(

@@ -2,5 +2,6 @@
 
 from ._decode import decode
 from ._posterior import Posterior
+from ._results import LabeledBest, LabeledDecision
 
-__all__ = ["Posterior", "decode"]
+__all__ = ["LabeledBest", "LabeledDecision", "Posterior", "decode"]

@@ -32,12 +32,14 @@ class _Labeled(_Result):
 class LabeledBest(_Labeled, Best):
     """A `Best` whose actions are (head, relation) pairs."""
 
+    __module__ = "minrisk.trees"
     __slots__ = ()
 
 
 class LabeledDecision(_Labeled, Decision):
     """A `Decision` whose actions are (head, relation) pairs."""
 
+    __module__ = "minrisk.trees"
     __slots__ = ()
 
 
