@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from . import _core
 from ._arrays import as_array
 from ._errors import InfeasibleError, InputError, in_callers_layout
-from ._flat import _allowed, _posterior_and_loss
-from ._labels import Names, check_same_order, column_names, label_index, show
+from ._flat import decode_arguments
+from ._labels import Names, by_index, check_columns, show
 from ._results import Decision
 
 
@@ -60,8 +60,7 @@ def allocate(
     >>> mr.allocate(probs, loss, {"review": 1}).names()
     ['ok', 'review', 'fraud']
     """
-    rows, fitted, _ = _posterior_and_loss(probs, loss, -1, kind)
-    feasible = _allowed(allowed, (*rows.shape[:-1], fitted.actions), None, fitted.names)
+    rows, fitted, feasible, _ = decode_arguments(probs, loss, allowed, -1, kind)
     count = math.prod(rows.shape[:-1])
     budget = read_budget(capacity, minimum, fitted.actions, fitted.names, count)
     # Any limit above the number of rows has the same effect, and this one fits in an integer.
@@ -128,12 +127,10 @@ def _read_limits(
     if limits is None:
         return [None] * actions
     if isinstance(limits, Mapping):
-        by_index = {label_index(key, actions, names, argument): n for key, n in limits.items()}
-        if len(by_index) < len(limits):
-            raise InputError.about(argument, "has an action by both name and index; keep one")
-        listed = [by_index.get(action) for action in range(actions)]
+        given = by_index(limits, actions, names, argument)
+        listed = [given.get(action) for action in range(actions)]
     else:
-        check_same_order(column_names(limits), names, argument, "the actions")
+        check_columns(limits, names, argument, "the actions")
         array = as_array(limits, argument)
         if array.shape != (actions,):
             raise InputError.about(

@@ -128,6 +128,12 @@ def as_count(value: object, argument: str, least: int = 0) -> int:
     return int(value)
 
 
+def as_flag(value: object, argument: str) -> bool:
+    if type(value) is not bool and not isinstance(value, np.bool_):
+        raise InputError.about(argument, f"is {value!r}; pass True or False")
+    return bool(value)
+
+
 def as_finite(value: object, argument: str) -> Array:
     """A read-only copy of finite floats, for an object to keep."""
     array = np.array(as_floats(value, argument))

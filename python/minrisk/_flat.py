@@ -25,6 +25,7 @@ from ._errors import InputError, in_callers_layout
 from ._labels import Names, check_columns, column_names, index_names, is_frame
 from ._loss_intake import FittedLoss, fit_loss
 from ._results import Decision
+from ._row_order import check_row_order
 
 
 def risk(probs: object, loss: object, *, axis: int = -1, kind: str = "probs") -> Array:
@@ -89,13 +90,24 @@ def decode(
     (array([1]), array([0.65]))
     """
     mark = marks_infeasible(on_infeasible)
-    rows, fitted, moved = _posterior_and_loss(probs, loss, axis, kind)
-    feasible = _allowed(allowed, (*rows.shape[:-1], fitted.actions), moved, fitted.names)
+    rows, fitted, feasible, moved = decode_arguments(probs, loss, allowed, axis, kind)
     try:
         action, least = _core.decode(rows, kind, fitted.blocks, feasible, mark)
     except InputError as error:
         raise in_callers_layout(error, "probs", rows.ndim, moved, fitted.column_order) from None
     return Decision(action, least, fitted.actions, fitted.names)
+
+
+def decode_arguments(
+    probs: object, loss: object, allowed: object, axis: int, kind: str
+) -> tuple[Array, FittedLoss, Array | None, int | None]:
+    rows, fitted, moved = _posterior_and_loss(probs, loss, axis, kind)
+    if allowed is None:
+        return rows, fitted, None, moved
+    feasible = _allowed(allowed, (*rows.shape[:-1], fitted.actions), moved, fitted.names)
+    if type(allowed) is not np.ndarray:
+        check_row_order(("probs", probs, 1), ("loss", loss, 0), ("allowed", allowed, 1))
+    return rows, fitted, feasible, moved
 
 
 def masked_argmin(
@@ -137,7 +149,9 @@ def argmin_arguments(
         return rows, None, moved
     names = column_names(values, "values")
     if moved is not None and is_frame(values) and not is_frame(allowed):
-        names = None if index_names(allowed) is None else index_names(values)
+        names = None if index_names(allowed, "allowed") is None else index_names(values, "values")
+    if type(allowed) is not np.ndarray:
+        check_row_order(("values", values, 1), ("allowed", allowed, 1))
     return rows, _allowed(allowed, rows.shape, moved, names), moved
 
 
@@ -182,6 +196,8 @@ def marginalize_arguments(
             f"has shape {table.shape}; pass (M, T), with a row for each of the "
             f"{rows.shape[-1]} probabilities",
         )
+    if rows.ndim == 1:
+        check_row_order(("outputs", outputs, 1), ("probs", probs, 0))
     largest = int(table.max(initial=0))
     labels = largest + 1 if n_labels is None else as_count(n_labels, "n_labels", least=1)
     if labels > sys.maxsize:
@@ -223,6 +239,8 @@ def _posterior_and_loss(
         argument="probs",
         columns=column_names(probs, "probs") if moved is None else None,
     )
+    if type(probs) is not np.ndarray:
+        check_row_order(("probs", probs, 1), ("loss", loss, 0))
     return rows if fitted.column_order is None else rows[..., fitted.column_order], fitted, moved
 
 
@@ -247,10 +265,8 @@ def _classes_last(array: Array, axis: int, argument: str) -> tuple[Array, int | 
 
 def _allowed(
     allowed: object, shape: tuple[int, ...], moved: int | None, names: Names | None
-) -> Array | None:
+) -> Array:
     """`allowed` with the action axis last, checked against risks of this `shape`."""
-    if allowed is None:
-        return None
     check_columns(allowed, names, "allowed", "the actions")
     array = as_booleans(allowed, "allowed")
     given_shape = array.shape

@@ -49,13 +49,20 @@ def read_labels(
         raise InputError.about(
             argument, f"is {labels!r}; pass a count, a list of names or an {{index: name}} mapping"
         )
-    names = tuple(name.item() if isinstance(name, np.generic) else name for name in labels)
+    names = tuple(map(plain_name, labels))
     if not names or not is_name(names):
         raise InputError.about(argument, f"is {show(names)}; pass one name for each label")
     if distinct and len(set(names)) < len(names):
         name = Counter(names).most_common(1)[0][0]
         raise InputError.about(argument, f"has {name!r} more than once; make the names distinct")
     return len(names), names
+
+
+def plain_name(name: Any) -> Any:
+    """`name` without numpy's scalars, whose pickles depend on its version."""
+    if type(name) is tuple:
+        return tuple(map(plain_name, name))
+    return name.item() if isinstance(name, np.generic) else name
 
 
 def is_name(value: object) -> bool:
@@ -142,7 +149,7 @@ def by_index(
     """A ``{label: value}`` mapping, with each label as its index."""
     given = {label_index(label, count, names, argument): value for label, value in values.items()}
     if len(given) < len(values):
-        raise InputError.about(argument, "has a label both by name and by index; keep one")
+        raise InputError.about(argument, "has one key both by name and by index; keep one")
     return given
 
 
@@ -164,18 +171,18 @@ def column_names(value: Any, argument: str = "columns") -> Names | None:
     if isinstance(value, list | tuple):
         return _shared_columns(value, argument)
     if is_frame(value):
-        return read_labels(list(value.columns), "columns")[1]
-    return index_names(value)
+        return read_labels(list(value.columns), argument)[1]
+    return index_names(value, argument)
 
 
-def index_names(value: Any) -> Names | None:
+def index_names(value: Any, argument: str = "index") -> Names | None:
     """The index of a pandas frame or series, unless it is the default numbering."""
     pandas = sys.modules.get("pandas")
     if pandas is None or not isinstance(value, pandas.DataFrame | pandas.Series):
         return None
     if value.index.equals(pandas.RangeIndex(len(value))):
         return None
-    return read_labels(value.index, "index")[1]
+    return read_labels(value.index, argument)[1]
 
 
 def order_by_name(have: Names, want: Names, argument: str, owner: str) -> list[int]:
@@ -238,10 +245,10 @@ def _shared_columns(items: list[Any] | tuple[Any, ...], argument: str) -> Names 
     first = first_leaf(items)
     if isinstance(first, int | float | np.generic) or set(map(type, items)) <= {np.ndarray}:
         return None
-    names = column_names(first)
+    names = column_names(first, argument)
     for index, item in enumerate(items):
-        for own in map(column_names, leaves(item)):
-            if own != names:
+        for leaf in leaves(item):
+            if (own := column_names(leaf, argument)) != names:
                 problem = (
                     f"has other columns than the first: {show(own or ())} in item {index}, against "
                     f"{show(names or ())}; give every item the same names in the same order"

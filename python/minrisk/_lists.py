@@ -10,6 +10,8 @@ import numpy as np
 from ._arrays import Array
 from ._errors import InputError
 
+Convert = Callable[[Any, str], Array]
+"""Makes an array of a value, given the name of its argument."""
 Pieces = Array | list[Array]
 """An argument with an entry per position: one array, or one for each item of a list."""
 
@@ -36,9 +38,7 @@ def is_sequence_list(value: Any, ndim: int) -> bool:
     )
 
 
-def read_pieces(
-    value: Any, argument: str, convert: Callable[[Any, str], Array], count: int, units: str
-) -> list[Array]:
+def read_pieces(value: Any, argument: str, convert: Convert, count: int, units: str) -> list[Array]:
     """An array for each of `count` `units`, from a list or along an array's first axis."""
     items = value if isinstance(value, list | tuple) else np.atleast_1d(convert(value, argument))
     if len(items) != count:
@@ -48,7 +48,7 @@ def read_pieces(
     return convert_each(items, argument, convert)
 
 
-def convert_each(items: Any, argument: str, convert: Callable[[Any, str], Array]) -> list[Array]:
+def convert_each(items: Any, argument: str, convert: Convert) -> list[Array]:
     """The arrays of a list. An error's index starts with the item's."""
     pieces: list[Array] = []
     try:

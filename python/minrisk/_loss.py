@@ -9,6 +9,7 @@ import numpy as np
 from ._arrays import Array, as_finite, require
 from ._errors import InputError
 from ._labels import Names, check_columns, is_frame, show
+from ._row_order import RowOrder
 from ._stored import check_format, load_array, store_array
 from ._taxonomy import leaves_and_inner_nodes, tree_distances
 
@@ -77,7 +78,7 @@ class Loss:
     """
 
     __module__ = "minrisk.losses"
-    __slots__ = ("_action_names", "_blocks", "_label_names", "_needs_names", "_size")
+    __slots__ = ("_action_names", "_blocks", "_label_names", "_needs_names", "_row_order", "_size")
     # Makes `array * loss` call __rmul__, where numpy would otherwise drop the names.
     __array_ufunc__ = None
     __pandas_priority__ = 5000
@@ -88,6 +89,7 @@ class Loss:
         action_names: Names | None = None,
         label_names: Names | None = None,
         needs_names: bool = False,
+        row_order: RowOrder | None = None,
     ) -> None:
         self._blocks = blocks
         self._size = (sum(block.shape[0] for block in blocks), blocks[0].shape[1])
@@ -95,6 +97,8 @@ class Loss:
         self._label_names = label_names
         # True where the label order came from a data frame and nobody has vouched for it.
         self._needs_names = needs_names
+        # Not pickled, since a pickle holds nothing of pandas.
+        self._row_order = row_order or {}
 
     @property
     def actions(self) -> Names:
@@ -139,7 +143,9 @@ class Loss:
             bounds = np.cumsum([block.shape[0] for block in self._blocks[:-1]], dtype=int)
             tables = np.split(_product(np.asarray(self), by), bounds, axis=-2)
             blocks = tuple(Block("dense", np.ascontiguousarray(table)) for table in tables)
-        return Loss(blocks, self._action_names, self._label_names, self._needs_names)
+        return Loss(
+            blocks, self._action_names, self._label_names, self._needs_names, self._row_order
+        )
 
     __rmul__ = __mul__
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -14,9 +14,8 @@ import numpy as np
 from ._arrays import Array, as_array, as_mask, check_leading_axes
 from ._errors import InputError
 from ._labels import column_names, is_frame, order_by_name
-from ._lists import is_list_of, is_sequence_list, read_pieces
-
-Convert = Callable[[Any, str], Array]
+from ._lists import Convert, convert_each, is_list_of, is_sequence_list, read_pieces
+from ._row_order import check_row_order
 
 
 class Layout(NamedTuple):
@@ -58,6 +57,7 @@ class Layout(NamedTuple):
     def read(self, value: Any, argument: str, convert: Convert, ndim: int = 0) -> Array:
         """Another argument, with an entry of `ndim` axes for each position, packed alike."""
         if self.bounds is not None:
+            self._check_row_order(value, argument, ndim)
             return self._read_sequences(value, argument, convert, ndim)
         array = self._in_own_column_order(value, argument, convert)
         if array.shape[: array.ndim - ndim] != self.shape:
@@ -82,10 +82,16 @@ class Layout(NamedTuple):
         with self.locating("mask"):
             return as_mask(array)
 
+    def _check_row_order(self, value: Any, argument: str, ndim: int) -> None:
+        check_row_order((self.argument, self.source, 0), (argument, value, ndim))
+
     def _in_own_column_order(self, value: Any, argument: str, convert: Convert) -> Array:
         array = convert(value, argument)
+        if array.ndim == len(self.shape):
+            self._check_row_order(value, argument, 0)
         if len(self.shape) == 2 and is_frame(value) and is_frame(self.source):
-            have, want = column_names(value) or (), column_names(self.source) or ()
+            have = column_names(value, argument) or ()
+            want = column_names(self.source, self.argument) or ()
             return array[:, order_by_name(have, want, argument, self.argument)]
         return array
 
@@ -112,7 +118,7 @@ def pack(value: Any, argument: str, convert: Convert, ndim: int = 0) -> tuple[Ar
             value = list(array)
         else:
             return array, Layout(value, argument, array.shape[: max(array.ndim - ndim, 0)])
-    pieces = [convert(item, argument) for item in value]
+    pieces = convert_each(value, argument, convert)
     packed = _joined(pieces, argument, ndim)
     return packed, Layout(value, argument, (len(packed),), [0, *accumulate(map(len, pieces))])
 

@@ -15,7 +15,7 @@ from ._observed import is_missing
 
 def read_parents(parents: Any) -> tuple[Array, Names | None]:
     """A checked copy of the parents' indices, and the nodes' names if they have any."""
-    names = index_names(parents)
+    names = index_names(parents, "parents")
     if isinstance(parents, Mapping) and parents:
         names, parents = read_labels(list(parents), "parents")[1], parents.values()
     if names is not None:

@@ -90,7 +90,7 @@ def test_one_row_and_no_rows(twin):
         ([1, "2", 1], r"\[1\] is '2'"),
         ({"reveiw": 1}, "did you mean 'review'"),
         ({3: 1}, "from 0 to 2"),
-        ({"pay": 1, 0: 2}, "both name and index"),
+        ({"pay": 1, 0: 2}, "both by name and by index"),
         (pd.Series({"review": 1, "pay": 4, "block": 4}), "same order"),
     ],
 )

@@ -171,7 +171,7 @@ def test_a_list_of_frames_keeps_its_names(twin, library):
     assert twin.decode([frame, frame], loss).names() == [["b"], ["b"]]
     assert twin.allocate([frame, frame], loss, None).names() == [["b"], ["b"]]
     assert twin.sets.decode([frame, frame], mr.sets.FBeta()).names() == [[["b"]], [["b"]]]
-    with refused("columns", (1,), match="item 1"):
+    with refused("probs", (1,), match="item 1"):
         twin.sets.decode([frame, frame[["a", "b"]]], mr.sets.FBeta())
 
 

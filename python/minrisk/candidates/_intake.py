@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, as_floats, require
+from .._arrays import Array, as_flag, as_floats, require
 from .._errors import InputError
 from .._extras import needs_extra
+from .._row_order import check_row_order
 
 Function = Callable[[Any, Any], Any]
 Loss = str | Function
@@ -43,6 +44,9 @@ def read_groups(groups: object, loss: Loss, truths: object, weights: object) -> 
     lists = _as_list(groups, "groups", (), "a list of candidates for each group")
     truths_of = _per_group(truths, "truths", len(lists))
     weights_of = _per_group(weights, "weights", len(lists))
+    # An item of a list is a group, whose own index `_group` checks.
+    per_group = (("groups", groups), ("truths", truths), ("weights", weights))
+    check_row_order(*((name, x, 0) for name, x in per_group if not isinstance(x, list | tuple)))
     return [
         _group(candidates, loss, truths_of[number], weights_of[number], (number,))
         for number, candidates in enumerate(lists)
@@ -70,9 +74,7 @@ def pair_loss(loss: Function, group: Group, action: int, truth: int) -> float:
 @contextmanager
 def progress_bar(progress: object, total: int) -> Iterator[Callable[[int], object]]:
     """Gives the function to call with each number of groups finished."""
-    if not isinstance(progress, bool | np.bool_):
-        raise InputError.about("progress", f"is {reprlib.repr(progress)}; use True or False")
-    if not progress:
+    if not as_flag(progress, "progress"):
         yield lambda finished: None
         return
     with needs_extra("progress=True", "progress", "tqdm"):
@@ -93,10 +95,17 @@ def _check_loss(loss: object) -> None:
 def _group(
     candidates: object, loss: Loss, truths: object, weights: object, place: tuple[int, ...]
 ) -> Group:
-    actions = _outputs(candidates, loss, "groups" if place else "candidates", place)
+    argument = "groups" if place else "candidates"
+    actions = _outputs(candidates, loss, argument, place)
     possible = actions if truths is None else _outputs(truths, loss, "truths", place)
-    checked = None if weights is None else _weights(weights, len(possible), place)
-    return Group(actions, possible, checked, place)
+    if weights is None:
+        return Group(actions, possible, None, place)
+    weighed = (argument, candidates, 0) if truths is None else ("truths", truths, 0)
+    try:
+        check_row_order(weighed, ("weights", weights, 0))
+        return Group(actions, possible, _weights(weights, len(possible)), place)
+    except InputError as error:
+        raise InputError.about("weights", error.problem, (*place, *error.index)) from None
 
 
 def _per_group(value: object, argument: str, groups: int) -> list[Any]:
@@ -147,17 +156,14 @@ def _is_sequence(output: object) -> bool:
     return is_array or isinstance(output, Sequence)
 
 
-def _weights(value: object, truths: int, place: tuple[int, ...]) -> Array:
-    try:
-        weights = as_floats(value, "weights").astype(np.float64)
-        if weights.shape != (truths,):
-            raise InputError.about(
-                "weights", f"has shape {weights.shape}; pass one for each of the {truths} truths"
-            )
-        remedy = "it must be finite and non-negative; for log-probabilities, pass their exp"
-        require(np.isfinite(weights) & (weights >= 0), weights, "weights", remedy)
-        if not weights.any():
-            raise InputError.about("weights", "is all zero; give at least one truth some weight")
-    except InputError as error:
-        raise InputError.about("weights", error.problem, (*place, *error.index)) from None
+def _weights(value: object, truths: int) -> Array:
+    weights = as_floats(value, "weights").astype(np.float64)
+    if weights.shape != (truths,):
+        raise InputError.about(
+            "weights", f"has shape {weights.shape}; pass one for each of the {truths} truths"
+        )
+    remedy = "it must be finite and non-negative; for log-probabilities, pass their exp"
+    require(np.isfinite(weights) & (weights >= 0), weights, "weights", remedy)
+    if not weights.any():
+        raise InputError.about("weights", "is all zero; give at least one truth some weight")
     return weights

@@ -17,11 +17,11 @@ from .._labels import (
     fill_in_names,
     index_names,
 )
-from .._loss import Block
+from .._loss import Block, Loss
 from .._loss_intake import FittedLoss, fit_loss, named_after
 from .._results import Decision
 from ..constraints import Automaton
-from ._model import Inputs, Model, check_automaton, read_model, read_paths, reordered
+from ._model import Inputs, Model, check_automaton, read_model, read_paths, with_labels_in_order
 from ._posterior import Posterior
 from ._sequences import own_shape
 
@@ -66,7 +66,7 @@ def decode(
         What the predicted sequence must meet. It does not change the posterior.
     switch_cost : float or array-like of shape (A, A), optional
         Charged between neighbouring actions, a scalar only where they differ. It counts in
-        the risk.
+        the risk. Even a scalar takes time and memory quadratic in the actions.
     support : bool, optional
         Whether to predict only paths that the `Posterior` can produce. The default is True
         where the actions are the labels. For other actions, pass False or a `constraint`.
@@ -87,20 +87,20 @@ def decode(
     (array([0, 1, 1]), 1.34)
     """
     mark = marks_infeasible(on_infeasible)
-    model, fitted, costs = _read_problem(
+    model, fitted, costs = read_problem(
         posterior, loss, kind, lengths, mask, switch_cost, constraint, allowed
     )
     names = fitted.names
     if constraint is not None:
         check_automaton(constraint, "constraint", fitted.actions, names, "actions")
         names = fill_in_names(constraint._names, names)
-    paths, risks = _core.chain_decode(
-        model,
-        costs,
+    limits = (
         model.sequences.allowed(allowed, fitted.actions, names),
         None if constraint is None else constraint._compiled,
         keeps_to_support(support, not costs.from_marginals, fitted.actions_are_labels, constraint),
-        mark,
+    )
+    paths, risks = with_labels_in_order(
+        model, fitted.column_order, lambda own: _core.chain_decode(own, costs, *limits, mark)
     )
     return Decision(model.sequences.laid_out(paths), risks, fitted.actions, names)
 
@@ -125,9 +125,11 @@ def risk(
     >>> float(mr.chain.risk([[0.75, 0.25], [0.5, 0.5]], [1, 0], "hamming", switch_cost=2))
     3.25
     """
-    model, fitted, costs = _read_problem(posterior, loss, kind, lengths, mask, switch_cost)
+    model, fitted, costs = read_problem(posterior, loss, kind, lengths, mask, switch_cost)
     chosen = read_paths(actions, "actions", model.sequences, fitted.names)
-    return _core.chain_risk(model, costs, chosen)
+    return with_labels_in_order(
+        model, fitted.column_order, lambda own: _core.chain_risk(own, costs, chosen)
+    )
 
 
 def keeps_to_support(
@@ -154,8 +156,9 @@ def read_switch_cost(switch_cost: object, actions: int, names: Names | None) -> 
     if switch_cost is None:
         return None
     check_columns(switch_cost, names, "switch_cost", "the actions")
-    rows_must_be = names or column_names(switch_cost)
-    check_same_order(index_names(switch_cost), rows_must_be, "switch_cost", "the actions")
+    rows_must_be = names or column_names(switch_cost, "switch_cost")
+    rows = index_names(switch_cost, "switch_cost")
+    check_same_order(rows, rows_must_be, "switch_cost", "the actions")
     costs = as_finite(switch_cost, "switch_cost")
     if costs.shape not in ((), (actions, actions)):
         raise InputError.about(
@@ -164,7 +167,7 @@ def read_switch_cost(switch_cost: object, actions: int, names: Names | None) -> 
     return costs
 
 
-def _read_problem(
+def read_problem(
     posterior: object,
     loss: object,
     kind: str,
@@ -182,8 +185,8 @@ def _read_problem(
         inputs = Inputs(posterior, kind=kind, lengths=lengths, mask=mask)
         model = read_model(inputs, "posterior", sized=sized)
     fitted = _fit_chain_loss(loss, model)
-    if fitted.column_order is not None:
-        model = reordered(model, fitted.column_order)
+    if isinstance(loss, Loss) and loss._row_order:
+        model.sequences.check_rows(("loss", loss, 0), ("allowed", allowed, 1))
     costs = Costs(
         fitted.blocks,
         read_switch_cost(switch_cost, fitted.actions, fitted.names),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from .._lists import Pieces, convert_each
 from ..constraints import Automaton
 from ._sequences import Sequences, own_shape, read_sequences
 from ._transitions import SparseRows, read_transitions
+
+T = TypeVar("T")
 
 
 class Inputs(NamedTuple):
@@ -70,7 +73,8 @@ def read_model(
     if transitions is not None:
         if (names := column_names(transitions, "transitions")) is not None:
             for table in leaves(transitions):
-                check_same_order(index_names(table), names, "transitions", "its columns")
+                rows = index_names(table, "transitions")
+                check_same_order(rows, names, "transitions", "its columns")
             check_columns(first_leaf(transitions), labels, "transitions", "the labels")
             labels = labels or names
         transitions = read_transitions(transitions, transition_kind, sequences)
@@ -91,10 +95,23 @@ def read_model(
     )
 
 
-def reordered(model: Model, order: list[int]) -> Model:
-    """The same posterior, with its label `order[i]` as label `i`."""
-    # A fault in the values is found first, while its index still means what the caller knows.
-    _core.chain_log_partition(model)
+def with_labels_in_order(model: Model, order: list[int] | None, call: Callable[[Model], T]) -> T:
+    """`call` on the posterior whose label `i` is the `order[i]` of `model`."""
+    if order is None:
+        return call(model)
+    try:
+        return call(_reordered(model, order))
+    except InputError as error:
+        fault, sequences = error, model.sequences
+    entry_axes = 3 if isinstance(sequences.rows, list) else sequences.rows.ndim
+    is_entry = fault.argument == sequences.argument and len(fault.index) == entry_axes
+    if is_entry or fault.argument in ("transitions", "start", "end"):
+        # Raises the same fault, at the index that the caller knows.
+        _core.chain_log_partition(model)
+    raise fault
+
+
+def _reordered(model: Model, order: list[int]) -> Model:
 
     def taken(value: Any, axes: int = 1) -> Any:
         if isinstance(value, SparseRows):
@@ -134,6 +151,7 @@ def check_automaton(
 
 def read_paths(paths: object, argument: str, sequences: Sequences, names: Names | None) -> Pieces:
     """One label or action for each position, by index or by name."""
+    sequences.check_rows((argument, paths, 0))
     pieces = sequences.per_position(
         paths, argument, 0, lambda value, name: sequences.label_indices(value, names, name)
     )

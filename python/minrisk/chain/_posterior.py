@@ -6,12 +6,17 @@ import os
 import sys
 from typing import Any
 
+import numpy as np
+
 from .. import _core
 from .._arrays import as_count, marks_infeasible
 from .._errors import InputError, in_callers_layout
 from .._results import Best
+from .._stored import check_format
 from ..constraints import Automaton
 from ._model import Inputs, Model, are_stacked, read_model, read_paths, read_stacked_paths
+
+_FORMAT = 1
 
 
 class Posterior:
@@ -129,14 +134,17 @@ class Posterior:
         paths, scores = _core.chain_top_k(model, read_path_count(k, "k"), mark)
         return Best(model.sequences.stacked(paths), scores, model.sequences.classes, model.labels)
 
-    def sample(self, n: int, seed: int | None = None, *, on_infeasible: str = "raise") -> Any:
+    def sample(
+        self, n: int, seed: int | np.random.Generator | None = None, *, on_infeasible: str = "raise"
+    ) -> Any:
         """`n` independent random paths for each sequence, laid out like ``top_k(n).action``.
 
         Parameters
         ----------
-        seed : int, optional
+        seed : int or numpy.random.Generator, optional
             From 0 to 2**64 - 1. A seed gives the same draws whatever the threads, the vector level
-            and the layout. By default each call draws anew.
+            and the layout. A generator gives the seed, and moves on. By default each call draws
+            anew.
 
         Examples
         --------
@@ -176,6 +184,13 @@ class Posterior:
         except InputError as error:
             axes = len(error.index)
             raise in_callers_layout(error, "paths", axes, axes - 2, None) from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _FORMAT, **self._inputs._asdict()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state, _FORMAT, "posterior")
+        self._inputs = Inputs._make(state[field] for field in Inputs._fields)
 
     def __repr__(self) -> str:
         sequences = read_model(self._inputs).sequences
@@ -225,6 +240,8 @@ def read_path_count(count: object, argument: str) -> int:
 def read_seed(seed: object) -> int:
     if seed is None:
         return int.from_bytes(os.urandom(8), "little")
+    if isinstance(seed, np.random.Generator):
+        return int(seed.integers(2**64, dtype=np.uint64))
     if (number := as_count(seed, "seed")) >= 2**64:
         raise InputError.about("seed", f"is {number}; pass an integer below 2**64")
     return number

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
@@ -21,7 +21,8 @@ from .._arrays import (
 )
 from .._errors import InputError
 from .._labels import Names, check_columns, column_names, label_indices
-from .._lists import Pieces, convert_each, is_list_of, is_sequence_list, read_pieces
+from .._lists import Convert, Pieces, convert_each, is_list_of, is_sequence_list, read_pieces
+from .._row_order import RowOrder, check_row_order
 from ..constraints import Automaton
 
 
@@ -36,11 +37,18 @@ class Sequences(NamedTuple):
     positions: tuple[int, ...]
     """The leading axes of `rows`; for a list, its total length."""
     classes: int
-    columns: Names | None
+    headings: tuple[Names | None, RowOrder]
+    """The columns' names and the rows' index, as far as data frames give them."""
 
-    def per_position(
-        self, value: Any, argument: str, ndim: int, convert: Callable[[Any, str], Array]
-    ) -> Pieces:
+    @property
+    def columns(self) -> Names | None:
+        return self.headings[0]
+
+    def check_rows(self, *arguments: tuple[str, object, int]) -> None:
+        """As `check_row_order`, for arguments with an entry for each position."""
+        check_row_order(*arguments, known=self.headings[1])
+
+    def per_position(self, value: Any, argument: str, ndim: int, convert: Convert) -> Pieces:
         """An argument that has `ndim` axes of its own, after none or all of the positions'."""
         if not self.is_listed(value, ndim):
             array = convert(value, argument)
@@ -67,6 +75,8 @@ class Sequences(NamedTuple):
         if allowed is None:
             return None
         check_columns(allowed, names, "allowed", "the labels")
+        if type(allowed) is not np.ndarray:
+            self.check_rows(("allowed", allowed, 1))
         pieces = self.per_position(allowed, "allowed", 1, as_booleans)
         shape = own_shape(pieces)
         if shape[-1:] != (count,):
@@ -125,6 +135,9 @@ def read_sequences(
     check_classes(classes, kind, argument)
     if lengths is not None and mask is not None:
         raise InputError.about("mask", "comes with lengths; pass only one of the two")
+    order: RowOrder = {}
+    if rows is not value or lengths is not None or mask is not None:
+        order = check_row_order((argument, value, 1), *layout_rows(len(positions), lengths, mask))
     return Sequences(
         rows,
         argument,
@@ -133,8 +146,13 @@ def read_sequences(
         None if mask is None else _read_mask(mask, positions),
         positions,
         classes,
-        column_names(value, argument),
+        (column_names(value, argument), order),
     )
+
+
+def layout_rows(axes: int, lengths: object, mask: object) -> tuple[tuple[str, object, int], ...]:
+    """Those of `lengths` and `mask` that run along the first of so many `axes` of positions."""
+    return (("mask", mask, 0),) if axes == 1 else (("lengths", lengths, 0), ("mask", mask, 1))
 
 
 def own_shape(pieces: Pieces) -> tuple[int, ...]:
@@ -147,7 +165,7 @@ def _read_list(items: Any, argument: str, kind: str, sized: tuple[Any, ...]) -> 
     sizes = chain((piece.shape[1] for piece in pieces if piece.ndim == 2), _last_axes(sized), [2])
     classes = next(sizes)
     check_classes(classes, kind, argument)
-    columns = column_names(items, argument)
+    headings = column_names(items, argument), check_row_order((argument, items, 1))
     for index, piece in enumerate(pieces):
         if piece.shape == (0,):
             pieces[index] = np.empty((0, classes), np.float32)
@@ -156,7 +174,7 @@ def _read_list(items: Any, argument: str, kind: str, sized: tuple[Any, ...]) -> 
                 argument, f"has shape {piece.shape}; each sequence must be (T, {classes})", [index]
             )
     positions = (sum(map(len, pieces)),)
-    return Sequences(pieces, argument, kind, None, None, positions, classes, columns)
+    return Sequences(pieces, argument, kind, None, None, positions, classes, headings)
 
 
 def _last_axes(arguments: tuple[Any, ...]) -> Iterator[int]:

@@ -62,7 +62,7 @@ class Automaton:
     ) -> None:
         cells = _read_table(table)
         states, count = cells.shape
-        names = column_names(table)
+        names = column_names(table, "table")
         if labels is not None:
             given, given_names = read_labels(labels)
             if given != count:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, as_count
+from .._arrays import Array, as_count, as_flag
 from .._errors import InputError
 from .._labels import Labels, Names, by_index, check_columns, label_index, read_labels
 from ._automaton import Automaton, check_size
@@ -38,7 +38,7 @@ def parity(labels: Labels, label: Any, even: bool = True) -> Automaton:
     counted = label_index(label, n_labels, names, "label")
     check_size(2, n_labels, "labels", "use fewer labels")
     table = _table(np.array([0, 1]), np.array([1, 0]), counted, n_labels)
-    return Automaton(table, 0, [0 if _as_flag(even, "even") else 1], labels=names)
+    return Automaton(table, 0, [0 if as_flag(even, "even") else 1], labels=names)
 
 
 def count(labels: Labels, label: Any, min: int = 0, max: int | None = None) -> Automaton:
@@ -123,7 +123,7 @@ def duration(
     (True, False)
     """
     n_labels, names = read_labels(labels)
-    open_ends = _as_flag(open_ends, "open_ends")
+    open_ends = as_flag(open_ends, "open_ends")
     check_size(n_labels + 1, n_labels, "labels", "use fewer labels")
     bounds = [
         _read_run_bounds(least, most, f" for label {label!r}")
@@ -202,9 +202,3 @@ def _per_label(
             argument, f"has {len(listed)} entries; pass one for each of the {n_labels} labels"
         )
     return listed
-
-
-def _as_flag(value: object, argument: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError.about(argument, f"is {value!r}; pass True or False")
-    return bool(value)

@@ -36,8 +36,8 @@ def transitions(allowed: Any, start: Any = None, end: Any = None) -> Automaton:
         )
     count = len(steps)
     check_size(count + 1, count, "allowed", "forbid steps with zeros in a Posterior's transitions")
-    names = column_names(allowed)
-    check_same_order(index_names(allowed), names, "allowed", "its columns")
+    names = column_names(allowed, "allowed")
+    check_same_order(index_names(allowed, "allowed"), names, "allowed", "its columns")
     first, last = _read_ends(start, "start", count, names), _read_ends(end, "end", count, names)
     return from_steps(steps, first, last, names)
 

@@ -153,8 +153,7 @@ class Choices:
     """The arguments of `decode`, read one row at a time."""
 
     def __init__(self, probs: object, loss: object, allowed: object, axis: int, kind: str) -> None:
-        checked, fitted, moved = checks._posterior_and_loss(probs, loss, axis, kind)
-        checks._allowed(allowed, (*checked.shape[:-1], fitted.actions), moved, fitted.names)
+        _, fitted, _, moved = checks.decode_arguments(probs, loss, allowed, axis, kind)
         self.actions, self.names = fitted.actions, fitted.names
         self.rows = Rows(probs, "probs", axis)
         self.tables = Tables(loss, self.rows.width, self.rows.dtype)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from .._arrays import (
@@ -19,7 +17,8 @@ from .._arrays import (
     require,
 )
 from .._errors import InputError
-from .._labels import Names, check_same_order, column_names, order_by_name, show
+from .._labels import Names, check_columns, column_names, order_by_name, show
+from .._row_order import RowOrder, check_row_order
 from ._losses import FBeta, Hamming, Jaccard
 
 CoreLoss = tuple[tuple[Array, ...] | None, float | None, float]
@@ -28,17 +27,28 @@ Feasible = tuple[Array | None, Array, Array, bool]
 """`allowed`, `min_size`, `max_size`, and whether to mark an infeasible row."""
 
 
-class Input(NamedTuple):
+class Input:
     """Probabilities or samples, against which the other arguments are checked."""
 
-    values: Array
-    argument: str
-    batch: tuple[int, ...]
-    labels: int
-    names: Names | None
+    __slots__ = ("_order", "_source", "argument", "batch", "labels", "names", "values")
+
+    def __init__(self, values: Array, argument: str, inner: int, source: object) -> None:
+        """`values` are read from `source`, and have `inner` axes for each row of the batch."""
+        if values.ndim < inner or values.shape[-1] == 0:
+            needed = "(..., labels)" if inner == 1 else "(..., samples, labels)"
+            raise InputError.about(
+                argument, f"has shape {values.shape}; pass {needed}, with at least one label"
+            )
+        self.values, self.argument, self._source = values, argument, source
+        self.batch, self.labels = values.shape[:-inner], values.shape[-1]
+        self.names = column_names(source, argument)
+        self._order: RowOrder = {}
+        self._check_rows(argument, source, inner)
 
     def loss(self, loss: object) -> CoreLoss:
         if isinstance(loss, Hamming):
+            if loss._row_order:
+                self._check_rows("loss", loss, 0)
             return tuple(self._costs(key, *costs) for key, costs in loss._costs.items()), None, 0.0
         if isinstance(loss, FBeta | Jaccard):
             return None, loss.beta if isinstance(loss, FBeta) else None, loss.empty
@@ -65,7 +75,8 @@ class Input(NamedTuple):
 
     def booleans(self, value: object, argument: str) -> Array:
         """A set of labels for every row, or one for each."""
-        check_same_order(column_names(value), self.names, argument, "the labels")
+        check_columns(value, self.names, argument, "the labels")
+        self._check_rows(argument, value, 1)
         array = as_booleans(value, argument)
         self._check_per_label(array, argument)
         return array
@@ -89,12 +100,21 @@ class Input(NamedTuple):
                 "weights", f"has shape {array.shape}; pass one for each of the {count} samples"
             )
         check_leading_axes(array.shape[:-1], self.batch, "weights")
+        if self.batch:
+            self._check_rows("weights", value, 1)
+        else:
+            check_row_order(("samples", self._source, 1), ("weights", value, 0))
         return array
 
     def size_cost(self, value: object) -> Array:
         array = for_core(value, "size_cost")
         check_leading_axes(array.shape, self.batch, "size_cost")
+        self._check_rows("size_cost", value, 0)
         return array
+
+    def _check_rows(self, argument: str, value: object, ndim: int) -> None:
+        if type(value) not in (np.ndarray, float):
+            self._order = check_row_order((argument, value, ndim), known=self._order)
 
     def _size(self, value: object, argument: str) -> Array:
         """One size, or one per row. Any size beyond the labels means the same."""
@@ -102,6 +122,7 @@ class Input(NamedTuple):
             return np.array(min(as_count(value, argument), self.labels + 1), np.int64)
         sizes = as_integers(value, argument)
         check_leading_axes(sizes.shape, self.batch, argument)
+        self._check_rows(argument, value, 0)
         require(sizes >= 0, sizes, argument, "pass an integer of at least 0")
         return sizes
 
@@ -140,12 +161,12 @@ def per_label(probs: object, kind: str) -> Input:
             f"is {kind!r}; each label needs a probability of its own, so use 'probs', or 'logits' "
             "for log-odds",
         )
-    return _input(for_core(probs, "probs"), "probs", 1, probs)
+    return Input(for_core(probs, "probs"), "probs", 1, probs)
 
 
 def distribution(probs: object, kind: str) -> Input:
     """A distribution over classes."""
-    given = _input(for_core(probs, "probs"), "probs", 1, probs)
+    given = Input(for_core(probs, "probs"), "probs", 1, probs)
     check_classes(given.labels, kind, "probs")
     return given
 
@@ -158,7 +179,7 @@ def sampled(samples: object, loss: object) -> Input:
             "is Jaccard, whose best set is intractable to find from samples; use FBeta, or pick "
             "the best of a list of sets with minrisk.candidates.decode and a function of two sets",
         )
-    given = _input(_zeros_and_ones(as_array(samples, "samples")), "samples", 2, samples)
+    given = Input(_zeros_and_ones(as_array(samples, "samples")), "samples", 2, samples)
     if given.values.shape[-2] == 0:
         raise InputError.about("samples", f"has shape {given.values.shape}; pass at least one")
     return given
@@ -171,12 +192,3 @@ def _zeros_and_ones(array: Array) -> Array:
     if array.dtype in (np.int8, np.uint8) and array.view(np.uint8).max(initial=0) <= 1:
         return array.view(bool)
     return for_core(array, "samples")
-
-
-def _input(values: Array, argument: str, inner: int, given: object) -> Input:
-    if values.ndim < inner or values.shape[-1] == 0:
-        needed = "(..., labels)" if inner == 1 else "(..., samples, labels)"
-        raise InputError.about(
-            argument, f"has shape {values.shape}; pass {needed}, with at least one label"
-        )
-    return Input(values, argument, values.shape[:-inner], values.shape[-1], column_names(given))

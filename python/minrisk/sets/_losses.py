@@ -10,6 +10,7 @@ import numpy as np
 from .._arrays import Array, as_finite, as_number
 from .._errors import InputError
 from .._labels import Names, column_names, read_labels
+from .._row_order import check_row_order
 from .._stored import check_format, load_array, store_array
 
 _FORMAT = 1
@@ -32,13 +33,14 @@ class Hamming:
     """
 
     __module__ = "minrisk.sets"
-    __slots__ = ("_costs",)
+    __slots__ = ("_costs", "_row_order")
 
     def __init__(self, false_positive: object = 1.0, false_negative: object = 1.0) -> None:
         given = {"false_positive": false_positive, "false_negative": false_negative}
         self._costs: dict[str, tuple[Array, Names | None]] = {
             argument: _read_costs(costs, argument) for argument, costs in given.items()
         }
+        self._row_order = check_row_order(*((name, costs, 1) for name, costs in given.items()))
 
     @property
     def false_positive(self) -> Array:
@@ -65,6 +67,7 @@ class Hamming:
         check_format(state, _FORMAT, "loss")
         stored = state["costs"].items()
         self._costs = {key: (load_array(costs), names) for key, (costs, names) in stored}
+        self._row_order = {}
 
 
 class _Overlap:
@@ -154,4 +157,4 @@ def _read_costs(costs: object, argument: str) -> tuple[Array, Names | None]:
         if array.ndim > 1:
             raise InputError.about(argument, "has several numbers for a label; give each one cost")
         return array, names
-    return as_finite(costs, argument), column_names(costs)
+    return as_finite(costs, argument), column_names(costs, argument)

@@ -10,7 +10,8 @@ import numpy as np
 from .._arrays import Array, as_array
 from .._errors import InputError
 from .._labels import Labels, Names, label_indices
-from ..chain._sequences import read_sequences
+from .._row_order import check_row_order
+from ..chain._sequences import layout_rows, read_sequences
 from ._scheme import Scheme, read_scheme
 
 # The roles that may come first in a span, and last.
@@ -111,6 +112,7 @@ def as_tag_arrays(tags: Any, lengths: object, mask: object) -> Array | list[Arra
             "with lengths=, or a list of sequences",
         )
     read_sequences(np.broadcast_to(1.0, (*array.shape, 1)), "tags", "probs", lengths, mask)
+    check_row_order(("tags", tags, 0), *layout_rows(array.ndim, lengths, mask))
     return array
 
 

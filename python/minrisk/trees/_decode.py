@@ -9,7 +9,7 @@ from .._labels import is_frame
 from .._lists import Pieces
 from .._loss import Loss
 from .._results import Decision
-from ._model import Model, read_model
+from ._model import Model, check_word_order, read_model
 from ._posterior import Posterior
 from ._results import as_decision
 
@@ -53,4 +53,5 @@ def read_problem(post: object, loss: object) -> tuple[Model, Pieces | None]:
     if loss is None or isinstance(loss, str | Loss) or is_frame(loss):
         shown = repr(loss) if isinstance(loss, str | None) else "a table"
         raise InputError.about("loss", f"is {shown}; pass 'hamming', or a cost for each word")
+    check_word_order(post._inputs, "loss", loss)
     return model, model.per_sentence(loss, "loss", as_floats, model.word_shape)

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, as_booleans, as_integers, check_kind, for_core, require
+from .._arrays import Array, as_booleans, as_flag, as_integers, check_kind, for_core, require
 from .._errors import InputError
-from .._lists import Pieces, is_list_of, read_pieces
+from .._labels import check_columns, column_names, is_frame
+from .._lists import Convert, Pieces, convert_each, is_list_of, read_pieces
+from .._row_order import check_row_order
 
 Shape = tuple[int, ...]
 
@@ -65,7 +67,7 @@ class Model(NamedTuple):
         self,
         value: Any,
         argument: str,
-        convert: Callable[[Any, str], Array],
+        convert: Convert,
         shape_for: Callable[[Shape], Shape] = tuple,
         broadcasts: bool = True,
     ) -> Pieces:
@@ -104,10 +106,8 @@ class Model(NamedTuple):
 def read_model(inputs: Inputs) -> Model:
     scores, kind, lengths, labeled, projective, single_root, allowed = inputs
     check_kind(kind)
-    for name in ("labeled", "projective", "single_root"):
-        if not isinstance(flag := getattr(inputs, name), bool | np.bool_):
-            raise InputError.about(name, f"is {flag!r}; pass True or False")
-    ndim = 3 if labeled else 2
+    ndim = 3 if as_flag(labeled, "labeled") else 2
+    shape = as_flag(projective, "projective"), as_flag(single_root, "single_root")
     pieces: Pieces
     if lengths is None and _is_sentence_list(scores, ndim):
         pieces, relations = _read_list(scores, ndim)
@@ -117,17 +117,13 @@ def read_model(inputs: Inputs) -> Model:
             raise _shape_error(pieces.shape, ndim)
         relations = pieces.shape[-1]
         lengths = None if lengths is None else _read_lengths(lengths, pieces.shape[: 1 - ndim])
-    model = Model(
-        pieces,
-        kind,
-        lengths,
-        relations if labeled else None,
-        bool(projective),
-        bool(single_root),
-        None,
-    )
+    model = Model(pieces, kind, lengths, relations if labeled else None, *shape, None)
     if allowed is None:
         return model
+    if type(scores) is not np.ndarray:
+        check_row_order(("scores", scores, 1), ("allowed", allowed, 1))
+        if is_frame(scores):
+            check_columns(allowed, column_names(scores, "scores"), "allowed", "the heads")
 
     def as_mask(value: Any, argument: str) -> Array:
         mask = as_booleans(value, argument)
@@ -135,6 +131,11 @@ def read_model(inputs: Inputs) -> Model:
         return mask[(None,) * (ndim - 1)] if runs_along_last_axis else mask
 
     return model._replace(allowed=model.per_sentence(allowed, "allowed", as_mask))
+
+
+def check_word_order(inputs: Inputs, argument: str, value: object) -> None:
+    """An argument with an entry for each word must index the words as the scores do."""
+    check_row_order(("scores", inputs.scores, 1), (argument, value, 0))
 
 
 def read_heads(model: Model, heads: object) -> Pieces:
@@ -166,7 +167,7 @@ def _is_sentence(shape: Shape, ndim: int) -> bool:
 
 
 def _read_list(items: Any, ndim: int) -> tuple[list[Array], int]:
-    pieces = [for_core(item, "scores") for item in items]
+    pieces = convert_each(items, "scores", for_core)
     relations = next((piece.shape[2] for piece in pieces if piece.ndim == 3), 1)
     for index, piece in enumerate(pieces):
         if piece.shape == (0,):

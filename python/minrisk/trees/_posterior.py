@@ -7,8 +7,11 @@ from typing import Any
 from .. import _core
 from .._arrays import marks_infeasible
 from .._results import Best
-from ._model import Inputs, read_heads, read_model
+from .._stored import check_format
+from ._model import Inputs, check_word_order, read_heads, read_model
 from ._results import as_best
+
+_FORMAT = 1
 
 
 class Posterior:
@@ -100,7 +103,15 @@ class Posterior:
             Laid out like ``best().action``. Padding is ignored.
         """
         model = read_model(self._inputs)
+        check_word_order(self._inputs, "heads", heads)
         return _core.trees_log_prob(model, read_heads(model, heads))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _FORMAT, **self._inputs._asdict()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state, _FORMAT, "posterior")
+        self._inputs = Inputs._make(state[field] for field in Inputs._fields)
 
     def __repr__(self) -> str:
         model = read_model(self._inputs)

@@ -114,7 +114,7 @@ class Problem:
         constraint: Automaton | None = None,
         support: bool | None = False,
     ) -> None:
-        checked, fitted, _ = checks._read_problem(
+        checked, fitted, _ = checks.read_problem(
             posterior, loss, kind, lengths, mask, switch_cost, constraint, allowed
         )
         self.actions, self.names = fitted.actions, fitted.names

@@ -62,7 +62,9 @@ class Posterior(fast.Posterior):
                 scores[(*sequence, rank)] = checked_score(score, sequence)
         return Best(paths, scores, model.labels, model.names)
 
-    def sample(self, n: int, seed: int | None = None, *, on_infeasible: str = "raise") -> Any:
+    def sample(
+        self, n: int, seed: int | np.random.Generator | None = None, *, on_infeasible: str = "raise"
+    ) -> Any:
         """`n` random paths for each sequence: the fast twin's distribution, but other draws."""
         model, mark = read_posterior(self), marks_infeasible(on_infeasible)
         layout, n = model.layout, read_path_count(n, "n")

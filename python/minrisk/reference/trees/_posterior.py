@@ -10,7 +10,7 @@ import numpy as np
 from ... import trees as fast
 from ..._arrays import marks_infeasible
 from ..._results import Best
-from ...trees._model import read_heads
+from ...trees._model import check_word_order, read_heads
 from ...trees._results import as_best
 from .._values import Index, filled
 from ._sentences import Sentence, Sentences, Tree, checked_total, part, refuse_treeless
@@ -65,6 +65,7 @@ class Posterior(fast.Posterior):
     def log_prob(self, heads: object) -> Any:
         """The log-probability of one tree per sentence; -inf if it is not a possible tree."""
         batch = Sentences(self)
+        check_word_order(self._inputs, "heads", heads)
         trees = read_heads(batch.model, heads)
         logs = [log_prob(batch.sentence(i), batch.tree(trees, i), i) for i in batch]
         return np.array(logs, np.float64).reshape(batch.batch)[()]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._arrays import Array, as_array, as_finite
-from ._errors import InputError
-from ._labels import Names, index_names, order_by_name, read_labels
+from .._arrays import Array, as_array, as_finite
+from .._errors import InputError
+from .._labels import Names, index_names, order_by_name, read_labels
 
 
 def read_cost_table(
@@ -32,7 +32,7 @@ def _split_names(frame: Any) -> tuple[Array, Names | None, Names]:
     """Rows are named by a pandas index, or by a first column of text, as read from a CSV."""
     columns = list(frame.columns)
     read_labels(columns, "values.columns")
-    row_names = index_names(frame)
+    row_names = index_names(frame, "values")
     first = as_array(frame[columns[0]], "values").tolist()
     if row_names is None and first and all(isinstance(name, str) for name in first):
         row_names, columns = read_labels(first, "values")[1], columns[1:]

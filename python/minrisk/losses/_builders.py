@@ -1,4 +1,4 @@
-"""Losses: the cost of each action under each truth."""
+"""The ways to build a loss."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from ._arrays import Array, as_finite, as_floats, as_number, require
+from .._arrays import Array, as_finite, as_flag, as_floats, as_number, require
+from .._errors import InputError
+from .._labels import Labels, is_frame, is_name, per_label, plain_name, read_labels
+from .._loss import Block, Loss, check_same_rows, ordinal_table
+from .._loss_intake import as_loss, check_table
+from .._row_order import check_row_order
+from .._taxonomy import leaves_and_inner_nodes, read_parents
 from ._cost_table import read_cost_table
-from ._errors import InputError
-from ._labels import Labels, is_frame, is_name, per_label, read_labels
-from ._loss import Block, Loss, check_same_rows, ordinal_table
-from ._loss_intake import as_loss, check_table
-from ._taxonomy import leaves_and_inner_nodes, read_parents
-
-__all__ = ["Loss", "Matrix", "binary", "hierarchy", "ordinal", "with_reject", "zero_one"]
 
 
 class Matrix(Loss):
@@ -38,6 +37,7 @@ class Matrix(Loss):
     'bad'
     """
 
+    __module__ = "minrisk.losses"
     __slots__ = ()
 
     def __init__(
@@ -96,7 +96,10 @@ def binary(false_positive: object, false_negative: object) -> Loss:
     table = np.zeros((*np.broadcast_shapes(alarm.shape, miss.shape), 2, 2))
     table[..., 1, 0] = alarm
     table[..., 0, 1] = miss
-    return Loss((Block("dense", table),))
+    order = check_row_order(
+        ("false_positive", false_positive, 0), ("false_negative", false_negative, 0)
+    )
+    return Loss((Block("dense", table),), row_order=order)
 
 
 def zero_one(labels: Labels, weights: object = None) -> Loss:
@@ -190,10 +193,9 @@ def hierarchy(parents: object, *, backoff: bool = False) -> Loss:
     >>> mr.decode([[0.1, 0.8, 0.1], [0.2, 0.4, 0.4]], loss).names()
     ['pug', 'dog']
     """
-    if not isinstance(backoff, bool | np.bool_):
-        raise InputError.about("backoff", f"is {backoff!r}; pass True or False")
+    backoff = as_flag(backoff, "backoff")
     indices, names = read_parents(parents)
-    blocks = (Block("hierarchy", indices, options=(bool(backoff),)),)
+    blocks = (Block("hierarchy", indices, options=(backoff,)),)
     if names is None:
         return Loss(blocks)
     leaves, inner = (tuple(names[n] for n in nodes) for nodes in leaves_and_inner_nodes(indices))
@@ -231,4 +233,6 @@ def with_reject(
         0.0 if by_truth is None else by_truth, base.shape[-1], base._label_names, "by_truth", 0.0
     )
     blocks = (*base._blocks, Block("dense", np.ascontiguousarray(extra[None]), offset=offset))
-    return Loss(blocks, (*base.actions, name), base._label_names, base._needs_names)
+    actions = (*base.actions, plain_name(name))
+    order = check_row_order(("loss", base, 0), ("cost", cost, 0))
+    return Loss(blocks, actions, base._label_names, base._needs_names, order)
