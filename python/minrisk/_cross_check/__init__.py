@@ -6,7 +6,9 @@ import inspect
 import math
 import sys
 from collections.abc import Callable
+from functools import cache
 from operator import attrgetter
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -71,7 +73,7 @@ def cross_check(
     path = _public_path(function)
     result = function(*args, **kwargs)
     owner = (function.__self__,) if inspect.ismethod(function) else ()
-    arguments = inspect.signature(attrgetter(path)(reference)).bind(*owner, *args, **kwargs)
+    arguments = _signature(path).bind(*owner, *args, **kwargs)
     arguments.apply_defaults()
     try:
         comparison = _CHECKS[path](result, **arguments.arguments)
@@ -105,16 +107,27 @@ def cross_check(
     return Report(path, comparison.unit, len(sample), total, tuple(differences))
 
 
+@cache
+def _signature(path: str) -> inspect.Signature:
+    return inspect.signature(attrgetter(path)(reference))
+
+
+@cache
+def _owners(package: ModuleType) -> list[tuple[str, Any, str]]:
+    """Each path, with the module or class that holds its function, and its name there."""
+    parts = [(path, *path.rpartition(".")[::2]) for path in _CHECKS]
+    return [(path, attrgetter(at)(package) if at else package, name) for path, at, name in parts]
+
+
 def _public_path(function: Any) -> str:
+    instance = function.__self__ if inspect.ismethod(function) else None
+    unwrapped = inspect.unwrap(function)
     for package in (sys.modules["minrisk"], reference):
-        for path in _CHECKS:
-            parent, _, name = path.rpartition(".")
-            owner = attrgetter(parent)(package) if parent else package
+        for path, owner, name in _owners(package):
             if isinstance(owner, type):
-                bound = inspect.ismethod(function) and isinstance(function.__self__, owner)
-                if bound and function == getattr(function.__self__, name):
+                if isinstance(instance, owner) and function == getattr(instance, name):
                     return path
-            elif inspect.unwrap(function) is inspect.unwrap(getattr(owner, name)):
+            elif (own := getattr(owner, name)) is function or own is unwrapped:
                 return path
     raise InputError.about(
         "function",

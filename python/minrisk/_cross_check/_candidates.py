@@ -11,7 +11,7 @@ import numpy as np
 from .._errors import InputError
 from ..candidates._intake import Group, Loss, read_group, read_groups
 from ..reference._numbers import expectation
-from ..reference._values import Index
+from ..reference._values import FLOAT64, Index
 from ..reference.candidates._decode import losses_of, weights_of
 from ._report import PRECISION, Comparison, differs, malformed
 
@@ -77,7 +77,7 @@ def _risk_and_allowance(
 ) -> tuple[float, float]:
     """Below the normal floats, a risk has no digits to compare."""
     losses = losses_of(group, loss, action)
-    share = PRECISION["float64"] * expectation(weights, list(map(abs, losses)))
+    share = PRECISION[FLOAT64] * expectation(weights, list(map(abs, losses)))
     return expectation(weights, losses), max(share, sys.float_info.min)
 
 

@@ -17,7 +17,7 @@ from ..reference._values import Index
 from ..reference.chain import _lattice
 from ..reference.chain._decode import Problem
 from ..reference.chain._layout import Layout, read
-from ..reference.chain._model import Paths, refuse_infeasible
+from ..reference.chain._model import Paths, checked_sums, refuse_infeasible
 from ..reference.chain._posterior import log_partition, log_probs, paths_to_score, read_posterior
 from ._report import PRECISION, Comparison, differs, malformed
 
@@ -50,7 +50,7 @@ def _viterbi(
 
 
 def _marginals(
-    compute: Callable[[_lattice.Lattice], list[Any] | None],
+    compute: Callable[[_lattice.Sums], list[Any]],
     axes: int,
     result: Any,
     self: Posterior,
@@ -61,12 +61,13 @@ def _marginals(
     layout, own = model.layout, (model.labels,) * axes
 
     def problems(sequence: Index) -> Iterator[str]:
-        rows = compute(model.chain(sequence))
-        if rows is None:
+        summed, expected = checked_sums(model.chain(sequence), sequence), {}
+        if summed is None:
             refuse_infeasible(sequence, on_infeasible == "mark")
-        expected = {} if rows is None else dict(zip(layout.places(sequence), rows, strict=True))
+        else:
+            expected = dict(zip(layout.places(sequence), compute(summed), strict=True))
         for place in layout.slots(sequence):
-            allowance = PRECISION[layout.dtype.name] if place in expected else 0
+            allowance = PRECISION[layout.dtype] if place in expected else 0
             values, wanted = (
                 np.array(read(result, place)),
                 np.array(expected.get(place, np.zeros(own))),
@@ -215,6 +216,8 @@ def _rank_problems(
         yield f"the path {show(path)} is not feasible; the reference has {show(best[0])}"
         return
     allowance, own = allowance_for(path, best[0]), rounded(sign * sum(scores))
+    if math.isinf(own):
+        yield f"the {name} of the path {show(path)} overflows float64, which must be refused"
     if abs(rounded(best[1] - sum(scores))) > allowance:
         yield (
             f"the path {show(path)} has {name} {own!r}, but {show(best[0])} has "
@@ -230,14 +233,14 @@ def _top(chain: _lattice.Lattice) -> list[int]:
 
 def _score_allowance(layout: Layout, chain: _lattice.Lattice, *paths: list[int]) -> float:
     """Only the steps of `paths` count, so a huge score that no path can use excuses nothing."""
-    precision = PRECISION[layout.dtype.name]
+    precision = PRECISION[layout.dtype]
     scores: list[Exact] = [s for path in paths for s in _lattice.step_scores(chain, path) or ()]
-    return precision * chain.length + sum(precision * abs(rounded(score)) for score in scores)
+    return precision * chain.length + rounded(sum(map(abs, scores)) // round(1 / precision))
 
 
 def _risk_allowance(problem: Problem, sequence: Index) -> float:
     """The precision's share of the largest absolute loss at each position."""
-    precision, places = PRECISION[problem.layout.dtype.name], problem.layout.places(sequence)
+    precision, places = PRECISION[problem.layout.dtype], problem.layout.places(sequence)
     largest = [max(abs(cost) for row in problem.table(place) for cost in row) for place in places]
     if problem.switch_costs is not None:
         switch = max(abs(cost) for row in problem.switch_costs for cost in row)

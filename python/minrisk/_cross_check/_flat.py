@@ -84,7 +84,7 @@ def _marginalize(
     rows = joint.rows
 
     def problems(index: Index) -> Iterator[str]:
-        returned, precision = result[index].tolist(), PRECISION[rows.dtype.name]
+        returned, precision = result[index].tolist(), PRECISION[rows.dtype]
         for position, row in enumerate(joint.marginals(index)):
             for label, expected in enumerate(row):
                 name = f"the marginal of label {label} at position {position}"
@@ -97,7 +97,7 @@ def _marginalize(
 def _allowance(problem: Choices, index: Index, *actions: int) -> float:
     """The precision's share of the expected absolute loss of `actions`."""
     weights, table = problem.weights(index), problem.tables.at(index)
-    precision = PRECISION[problem.rows.dtype.name]
+    precision = PRECISION[problem.rows.dtype]
     return sum(precision * expectation(weights, list(map(abs, table[a]))) for a in actions)
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..reference._values import Index
+from ..reference._values import FLOAT64, Dtype, Index
 
-PRECISION = {"float32": 1e-4, "float64": 1e-9}
+PRECISION: dict[Dtype, float] = {np.dtype(np.float32): 1e-4, FLOAT64: 1e-9}
 _SHOWN = 5
 
 

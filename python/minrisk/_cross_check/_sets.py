@@ -85,7 +85,7 @@ def _decisions(result: Any, problem: Problem) -> Comparison:
 def _allowance(problem: Problem, truth: Truth, *sets: Members) -> float:
     """The precision's share of the expected absolute loss of `sets`, plus what can underflow."""
     underflow = 1e-290 if isinstance(truth, Additive) else 1e-80
-    return underflow + PRECISION[problem.precision] * sum(map(truth.magnitude, sets))
+    return underflow + PRECISION[problem.dtype] * sum(map(truth.magnitude, sets))
 
 
 CHECKS: dict[str, Callable[..., Comparison]] = {

@@ -24,7 +24,7 @@ def _probabilities(
 ) -> Comparison:
     problem = Problem(**arguments)
     layout = problem.layout
-    precision = PRECISION[layout.dtype.name]
+    precision = PRECISION[layout.dtype]
 
     def problems(sequence: Index) -> Iterator[str]:
         spans = problem.spans(sequence)
@@ -54,7 +54,7 @@ def _decode(
 ) -> Comparison:
     problem = Problem(**arguments)
     layout, costs = problem.layout, problem.costs(false_positive, false_negative)
-    precision = PRECISION[layout.dtype.name]
+    precision = PRECISION[layout.dtype]
     largest = max((cost for pair in costs.values() for cost in pair), default=0)
 
     def problems(sequence: Index) -> Iterator[str]:

@@ -42,7 +42,7 @@ def _decode(result: Any, post: Posterior, loss: object, on_infeasible: str) -> C
 
     def goal(sentence: Sentence, index: Index) -> tuple[Values, float | None]:
         own = word_costs(batch, costs, index)
-        return negated_risks(sentence, own), sum(PRECISION[batch.dtype.name] * abs(c) for c in own)
+        return negated_risks(sentence, own), sum(PRECISION[batch.dtype] * abs(c) for c in own)
 
     return _chosen_trees(result, batch, on_infeasible, "risk", goal)
 
@@ -58,9 +58,7 @@ def _marginals(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
         batch.write_marginals(expected, arcs or {})
         for place, wanted in np.ndenumerate(expected):
             # An impossible arc, like padding, must be exactly 0.
-            target = (
-                (0.0, 0.0) if np.isnan(wanted) else (float(wanted), PRECISION[batch.dtype.name])
-            )
+            target = (0.0, 0.0) if np.isnan(wanted) else (float(wanted), PRECISION[batch.dtype])
             yield from differs(f"the marginal at {list(place)}", float(table[place]), *target)
 
     faults = _misshapen("the result", result, batch.shapes(tuple), batch.dtype)
@@ -88,7 +86,7 @@ def _log_prob(result: Any, self: Posterior, heads: object) -> Comparison:
         sentence = batch.sentence(index)
         expected = log_prob(sentence, batch.tree(trees, index), index)
         size = sentence.words + abs(expected) if math.isfinite(expected) else 0
-        allowance = PRECISION[batch.dtype.name] * size
+        allowance = PRECISION[batch.dtype] * size
         return differs("the log-probability", float(result[index]), expected, allowance)
 
     faults = malformed("the result", result, batch.batch, np.float64)
@@ -123,8 +121,10 @@ def _chosen_trees(
             yield f"{own} is not a possible tree; the reference has {wanted}"
             return
         value = rounded(sign * sum(terms))
+        if math.isinf(value):
+            yield f"the {name} of the tree {own} overflows float64, which must be refused"
         # Scores that both trees share excuse nothing, however large.
-        shortfall = PRECISION[batch.dtype.name] * sentence.words if allowance is None else allowance
+        shortfall = PRECISION[batch.dtype] * sentence.words if allowance is None else allowance
         if rounded(most - sum(terms)) > shortfall:
             yield f"the tree {own} has {name} {value!r}, but {wanted} has {rounded(sign * most)!r}"
         rounding = _allowance(batch, sentence, tree) if allowance is None else allowance
@@ -138,7 +138,7 @@ def _chosen_trees(
 def _allowance(batch: Sentences, sentence: Sentence, tree: Tree | None) -> float:
     """Only the arcs of `tree` count, so a huge score that no tree can use excuses nothing."""
     terms = [] if tree is None else sentence.terms(sentence.scores, tree) or []
-    return sum(PRECISION[batch.dtype.name] * (1 + abs(rounded(term))) for term in terms)
+    return sum(PRECISION[batch.dtype] * (1 + abs(rounded(term))) for term in terms)
 
 
 def _misshapen(name: str, value: Any, shapes: Shape | list[Shape], dtype: Any) -> list[str]:

@@ -166,8 +166,8 @@ class Choices:
         return class_weights(self.rows.at(index, self._columns), self._kind)
 
     def risks(self, index: Index) -> list[float]:
-        weights, precision = self.weights(index), self.rows.dtype.name
-        return [checked_risk(expectation(weights, row), precision) for row in self.tables.at(index)]
+        weights, dtype = self.weights(index), self.rows.dtype
+        return [checked_risk(expectation(weights, row), dtype) for row in self.tables.at(index)]
 
     def allowed(self, index: Index) -> list[int]:
         return self.rows.allowed(self._mask, index, self.actions)

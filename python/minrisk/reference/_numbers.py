@@ -16,7 +16,7 @@ _ONE: Exact = 2**1074
 
 def exact(value: float) -> Exact:
     numerator, denominator = value.as_integer_ratio()
-    return numerator * (_ONE // denominator)
+    return numerator << (_ONE.bit_length() - denominator.bit_length())
 
 
 def rounded(value: Exact) -> float:
@@ -29,6 +29,8 @@ def rounded(value: Exact) -> float:
 
 def log_sum(scores: Sequence[Exact]) -> Exact:
     """``log(sum(exp(score)))`` of at least one score."""
+    if len(scores) == 1:
+        return scores[0]
     top = max(scores)
     return top + exact(math.log(math.fsum(math.exp(rounded(score - top)) for score in scores)))
 

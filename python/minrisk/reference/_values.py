@@ -15,10 +15,12 @@ from .._loss import Loss
 
 Index = tuple[int, ...]
 Table = list[list[float]]
+Dtype = np.dtype[Any]
 
-_SUM_TOLERANCE = 0.015
+FLOAT64: Dtype = np.dtype(np.float64)
+SUM_TOLERANCE = 0.015
 # The least magnitude that rounds to infinity.
-_OVERFLOW = {"float32": 2.0**128 - 2.0**103, "float64": math.inf}
+_OVERFLOW: dict[Dtype, float] = {np.dtype(np.float32): 2.0**128 - 2.0**103, FLOAT64: math.inf}
 
 
 class Row(NamedTuple):
@@ -51,7 +53,7 @@ def check_row(row: Row, kind: str, option: str = "kind") -> None:
                 f"{option}='logits'",
                 entry,
             )
-    if kind == "probs" and abs(sum(row.values) - 1) > _SUM_TOLERANCE:
+    if kind == "probs" and abs(sum(row.values) - 1) > SUM_TOLERANCE:
         raise row.error(
             f"sums to {sum(row.values):.6g}, not 1; for counts or likelihoods pass "
             f"{option}='weights', and for logits {option}='logits'"
@@ -86,23 +88,24 @@ def columns_of_truths(loss: object, columns: Names | None, classes: int) -> list
 class Tables:
     """The ``[action][truth]`` table of each row of a batch."""
 
-    def __init__(self, loss: object, classes: int, dtype: np.dtype[Any]) -> None:
+    def __init__(self, loss: object, classes: int, dtype: Dtype) -> None:
         if isinstance(loss, str):
             loss = 1.0 - np.eye(classes)
         self._loss = loss if isinstance(loss, Loss) else as_floats(loss, "loss")
-        self._dtype = dtype
+        self._leading, self._dtype = self._loss.shape[:-2], dtype
         self._latest: tuple[Index, Table] | None = None
 
     def at(self, index: Index) -> Table:
-        own = own_index(index, self._loss.shape[:-2])
+        own = own_index(index, self._leading)
         if self._latest is None or self._latest[0] != own:
-            table = _one_row(self._loss, own) if isinstance(self._loss, Loss) else self._loss[own]
-            self._latest = own, checked_table(np.asarray(table).tolist(), own, self._dtype)
+            loss = self._loss
+            table = _table_at(loss, own) if isinstance(loss, Loss) else loss[own].tolist()
+            self._latest = own, checked_table(table, own, self._dtype)
         return self._latest[1]
 
 
-def checked_table(table: Table, index: Index, dtype: np.dtype[Any]) -> Table:
-    limit = _OVERFLOW[dtype.name]
+def checked_table(table: Table, index: Index, dtype: Dtype) -> Table:
+    limit = _OVERFLOW[dtype]
     for action, costs in enumerate(table):
         for truth, cost in enumerate(costs):
             if not abs(cost) < limit:
@@ -115,11 +118,9 @@ def checked_table(table: Table, index: Index, dtype: np.dtype[Any]) -> Table:
     return table
 
 
-def checked_risk(risk: float, precision: str) -> float:
-    if not abs(risk) < _OVERFLOW[precision]:
-        raise InputError.about(
-            "loss", f"gives a risk that overflows {precision}; use smaller units"
-        )
+def checked_risk(risk: float, dtype: Dtype = FLOAT64) -> float:
+    if not abs(risk) < _OVERFLOW[dtype]:
+        raise InputError.about("loss", f"gives a risk that overflows {dtype}; use smaller units")
     return risk
 
 
@@ -130,19 +131,15 @@ def filled(shape: tuple[int, ...], value: float, dtype: Any) -> Array:
     return np.full(shape, value, dtype)
 
 
-def _one_row(loss: Loss, index: Index) -> Loss:
+def _table_at(loss: Loss, index: Index) -> Table:
     """A loss scaled by row is small, but all of its tables together need not fit in memory."""
 
     def pick(part: Array | None) -> Array | None:
         return None if part is None else np.asarray(part[own_index(index, part.shape)])
 
-    return Loss(
-        tuple(
-            block._replace(
-                values=block.values[own_index(index, block.leading_shapes[0])],
-                scale=pick(block.scale),
-                offset=pick(block.offset),
-            )
-            for block in loss._blocks
-        )
-    )
+    table: Table = []
+    for block in loss._blocks:
+        values = block.values[own_index(index, block.leading_shapes[0])]
+        own = block._replace(values=values, scale=pick(block.scale), offset=pick(block.offset))
+        table += own.dense().tolist()
+    return table

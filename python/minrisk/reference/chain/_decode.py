@@ -13,7 +13,7 @@ from ..._labels import fill_in_names
 from ..._results import Decision
 from ...chain import Posterior
 from ...chain import _decode as checks
-from ...chain._model import Inputs, check_automaton
+from ...chain._model import Inputs, check_automaton, read_paths
 from ...constraints import Automaton
 from .._numbers import Exact, exact, expectation, rounded
 from .._values import (
@@ -29,7 +29,7 @@ from .._values import (
 from . import _lattice
 from ._lattice import State
 from ._layout import PerPosition
-from ._model import Acceptor, Chain, Chains, Paths, read_allowed, refuse_infeasible
+from ._model import Acceptor, Chain, Chains, Paths, checked_sums, read_allowed, refuse_infeasible
 
 
 def decode(
@@ -87,7 +87,7 @@ def risk(
     >>> float(mr.reference.chain.risk([[0.75, 0.25], [0.5, 0.5]], [1, 0], "hamming"))
     1.25
     """
-    problem = Problem(posterior, loss, kind, lengths, mask, switch_cost)
+    problem = Problem(posterior, loss, kind, lengths, mask, switch_cost, actions=actions)
     chosen = Paths(problem.layout, actions, "actions", problem.actions, problem.names)
     risks = filled(problem.layout.batch, 0, np.float64)
     for sequence in problem.layout.sequences():
@@ -96,7 +96,7 @@ def risk(
 
 
 def as_risk(score: Exact) -> float:
-    return checked_risk(rounded(-score), "float64")
+    return checked_risk(rounded(-score))
 
 
 class Problem:
@@ -113,11 +113,15 @@ class Problem:
         allowed: object = None,
         constraint: Automaton | None = None,
         support: bool | None = False,
+        actions: object = None,
     ) -> None:
         checked, fitted, _ = checks.read_problem(
             posterior, loss, kind, lengths, mask, switch_cost, constraint, allowed
         )
         self.actions, self.names = fitted.actions, fitted.names
+        if actions is not None:
+            # Every shape is checked before any number is.
+            read_paths(actions, "actions", checked.sequences, self.names)
         if constraint is not None:
             check_automaton(constraint, "constraint", self.actions, self.names, "actions")
             self.names = fill_in_names(constraint._names, self.names)
@@ -154,7 +158,8 @@ class Problem:
         if chain is None:
             marginals = [class_weights(row, self._model.kind) for row in self._model.rows(sequence)]
         else:
-            marginals = _lattice.marginals(chain)
+            summed = checked_sums(chain, sequence)
+            marginals = None if summed is None else _lattice.marginals(summed)
         places = self.layout.places(sequence)
         tables = [self.table(place) for place in places]
         if marginals is None:
@@ -165,7 +170,7 @@ class Problem:
             weights = [marginal[column] / 2 for column in self.columns]
             risks.append(
                 {
-                    action: exact(checked_risk(expectation(weights, table[action]), "float64"))
+                    action: exact(checked_risk(expectation(weights, table[action])))
                     for action, is_allowed in enumerate(self._allowed.at(place))
                     if is_allowed
                 }

@@ -6,7 +6,7 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .._numbers import Exact, log_sum, rounded
 
@@ -65,13 +65,26 @@ def log_partition(lattice: Lattice) -> Exact | None:
     return log_sum(accepted) if accepted else None
 
 
-def marginals(lattice: Lattice) -> list[list[float]] | None:
-    """The probability of each label at each position, or None if there is no path."""
+class Sums(NamedTuple):
+    """The log of the summed weights of the ways to each state, from it, and of all paths."""
+
+    lattice: Lattice
+    so_far: list[Scores]
+    to_go: list[Scores]
+    total: Exact
+
+
+def sums(lattice: Lattice) -> Sums | None:
+    """None if there is no path."""
     so_far = forward(lattice, log_sum)
     to_go = backward(lattice, so_far, log_sum)
-    if lattice.initial not in to_go[0]:
-        return None
-    total = to_go[0][lattice.initial]
+    total = to_go[0].get(lattice.initial)
+    return None if total is None else Sums(lattice, so_far, to_go, total)
+
+
+def marginals(summed: Sums) -> list[list[float]]:
+    """The probability of each label at each position."""
+    lattice, so_far, to_go, total = summed
     rows = []
     for position in range(lattice.length):
         shares: list[list[float]] = [[] for _ in range(lattice.labels)]
@@ -86,13 +99,10 @@ def marginals(lattice: Lattice) -> list[list[float]] | None:
     return rows
 
 
-def pair_marginals(lattice: Lattice) -> list[list[list[float]]] | None:
-    """The probability of each pair of labels that ends at each position; None with no path."""
-    so_far = forward(lattice, log_sum)
-    to_go = backward(lattice, so_far, log_sum)
-    if lattice.initial not in to_go[0]:
-        return None
-    total, labels = to_go[0][lattice.initial], range(lattice.labels)
+def pair_marginals(summed: Sums) -> list[list[list[float]]]:
+    """The probability of each pair of labels that ends at each position."""
+    lattice, so_far, to_go, total = summed
+    labels = range(lattice.labels)
     tables = [[[0.0 for _ in labels] for _ in labels] for _ in range(lattice.length)]
     for position in range(1, lattice.length):
         ahead = to_go[position + 1]
@@ -119,11 +129,9 @@ def top_paths(lattice: Lattice, count: int) -> list[tuple[list[int], Exact]]:
     return [(path, -cost) for cost, path in sorted(ended)[:count]]
 
 
-def sample(lattice: Lattice, count: int, generator: random.Random) -> list[list[int]] | None:
-    """Independent paths, each as likely as its weight says; None if there is no path."""
-    to_go = backward(lattice, forward(lattice, log_sum), log_sum)
-    if lattice.initial not in to_go[0]:
-        return None
+def sample(summed: Sums, count: int, generator: random.Random) -> list[list[int]]:
+    """Independent paths, each as likely as its weight says."""
+    lattice, to_go = summed.lattice, summed.to_go
     paths: list[list[int]] = [[] for _ in range(count)]
     for path in paths:
         state = lattice.initial

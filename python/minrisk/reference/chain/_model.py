@@ -12,7 +12,7 @@ from ...chain._model import Inputs, Model, read_paths, read_stacked_paths
 from ...constraints import Automaton
 from .._numbers import Exact, exact, rounded
 from .._values import Index, Row, check_row
-from ._lattice import State
+from ._lattice import Lattice, State, Sums, sums
 from ._layout import Layout, PerPosition, read
 
 Factor = list[Exact | None]
@@ -164,6 +164,14 @@ def checked_score(score: Exact, sequence: Index) -> float:
     return value
 
 
+def checked_sums(lattice: Lattice, sequence: Index) -> Sums | None:
+    """None if there is no path. Whatever needs the total weight refuses one that overflows."""
+    summed = sums(lattice)
+    if summed is not None:
+        checked_score(summed.total, sequence)
+    return summed
+
+
 def refuse_infeasible(sequence: Index, mark: bool) -> None:
     if not mark:
         raise InfeasibleError.about(
@@ -218,9 +226,8 @@ def _log_weights(row: Row, kind: str, option: str) -> Factor:
 def _read_end(end: object, kind: str) -> Factor:
     """Each label has its own probability of ending, so they need not sum to 1."""
     row = Row(_listed(end, "end"), "end", ())
-    if kind != "probs":
-        return _log_weights(row, kind, "transition_kind")
+    weights = _log_weights(row, "weights" if kind == "probs" else kind, "transition_kind")
     for label, value in enumerate(row.values):
-        if not 0 <= value <= 1:
+        if kind == "probs" and value > 1:
             raise row.error("a probability lies in [0, 1], so check transition_kind=", label)
-    return _log_weights(row, "weights", "transition_kind")
+    return weights

@@ -17,7 +17,15 @@ from ...chain._posterior import read_path_count, read_seed, viterbi_inputs
 from ...constraints import Automaton
 from .._values import Index, filled
 from . import _lattice
-from ._model import Chain, Chains, Paths, StackedPaths, checked_score, refuse_infeasible
+from ._model import (
+    Chain,
+    Chains,
+    Paths,
+    StackedPaths,
+    checked_score,
+    checked_sums,
+    refuse_infeasible,
+)
 
 
 class Posterior(fast.Posterior):
@@ -70,10 +78,11 @@ class Posterior(fast.Posterior):
         layout, n = model.layout, read_path_count(n, "n")
         generator, paths = random.Random(read_seed(seed)), layout.stacked_result(n)
         for sequence in layout.sequences():
-            drawn = _lattice.sample(model.chain(sequence), n, generator)
-            if drawn is None:
+            summed = checked_sums(model.chain(sequence), sequence)
+            if summed is None:
                 refuse_infeasible(sequence, mark)
-            for number, path in enumerate(drawn or ()):
+                continue
+            for number, path in enumerate(_lattice.sample(summed, n, generator)):
                 layout.write(layout.layer(paths, number), sequence, path)
         return paths
 
@@ -141,6 +150,7 @@ def paths_to_score(
 
 def log_probs(chain: Chain, paths: list[list[int] | None], sequence: Index) -> list[float]:
     total = _lattice.log_partition(chain)
+    checked_score(total or 0, sequence)
     scored = (None if path is None else _lattice.step_scores(chain, path) for path in paths)
     return [
         -math.inf if own is None or total is None else checked_score(sum(own) - total, sequence)
@@ -149,18 +159,18 @@ def log_probs(chain: Chain, paths: list[list[int] | None], sequence: Index) -> l
 
 
 def _per_position(
-    posterior: Posterior, compute: Callable[[Chain], list[Any] | None], axes: int, mark: bool
+    posterior: Posterior, compute: Callable[[_lattice.Sums], list[Any]], axes: int, mark: bool
 ) -> Any:
     """Probabilities with this many `axes` of labels at each position."""
     model = read_posterior(posterior)
     layout = model.layout
     result = layout.result(0, layout.dtype, *[model.labels] * axes)
     for sequence in layout.sequences():
-        rows = compute(model.chain(sequence))
-        if rows is None:
+        summed = checked_sums(model.chain(sequence), sequence)
+        if summed is None:
             refuse_infeasible(sequence, mark)
         else:
-            layout.write(result, sequence, rows)
+            layout.write(result, sequence, compute(summed))
     return result
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._arrays import as_array, marks_infeasible
 from ..._results import Decision
+from ...sets._intake import per_label
 from ...sets._losses import SetLoss
 from .._values import checked_risk, filled
 from ._problems import FromProbabilities, FromSamples, Problem, Shortlist, entries, members_of
@@ -43,12 +44,12 @@ def risk(probs: object, actions: object, loss: SetLoss, *, kind: str = "probs") 
     >>> mr.reference.sets.risk([[1.0, 0.5]], [True, False], mr.sets.Jaccard())
     array([0.25])
     """
+    per_label(probs, kind).actions(actions)
     problem = FromProbabilities(probs, loss, kind)
-    problem.given.actions(actions)
     sets, risks = as_array(actions, "actions"), filled(problem.given.batch, 0, np.float64)
     for index in np.ndindex(risks.shape):
         members = members_of(entries(sets, index))
-        risks[index] = checked_risk(problem.truth(index).risk(members), "float64")
+        risks[index] = checked_risk(problem.truth(index).risk(members))
     return risks[()]
 
 

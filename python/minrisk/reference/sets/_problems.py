@@ -14,7 +14,7 @@ from ..._arrays import Array, as_array, as_floats
 from ..._errors import InfeasibleError
 from ...sets import Hamming, _intake
 from ...sets._losses import SetLoss
-from .._values import Index, Row, checked_risk, class_weights, own_index
+from .._values import FLOAT64, Dtype, Index, Row, checked_risk, class_weights, own_index
 from ._truths import Additive, Independent, Members, Sampled, Score, Truth
 
 # Risks that differ by less than this share are equal but for rounding.
@@ -33,8 +33,8 @@ def members_of(flags: Sequence[Any]) -> Members:
 class Problem(ABC):
     """A batch of distributions over the true set, and the sets that each row may take."""
 
-    def __init__(self, given: _intake.Input, precision: str) -> None:
-        self.given, self.precision = given, precision
+    def __init__(self, given: _intake.Input, dtype: Dtype) -> None:
+        self.given, self.dtype = given, dtype
         self.restrict(0, None, None, "raise")
 
     def restrict(
@@ -69,7 +69,7 @@ class Problem(ABC):
                 index,
             )
         options = list(truth.best_by_size(allowed, sizes))
-        least = checked_risk(min(risk for _, risk in options), "float64")
+        least = checked_risk(min(risk for _, risk in options))
         return next(option for option in options if option[1] <= least + _TIE * abs(least))
 
     def _hamming(self, loss: Hamming, index: Index, true: Sequence[Fraction]) -> Additive:
@@ -91,7 +91,7 @@ class FromProbabilities(Problem):
         given = _intake.per_label(probs, kind)
         given.loss(loss)
         self._probs, self._loss, self._kind = as_floats(probs, "probs"), loss, kind
-        super().__init__(given, self._probs.dtype.name)
+        super().__init__(given, self._probs.dtype)
 
     def truth(self, index: Index) -> Truth:
         row = Row(self._probs[index].tolist(), "probs", index)
@@ -125,7 +125,7 @@ class FromSamples(Problem):
         given.weights(weights)
         self._samples, self._loss = as_array(samples, "samples"), loss
         self._weights = None if weights is None else as_floats(weights, "weights")
-        super().__init__(given, "float64")
+        super().__init__(given, FLOAT64)
 
     def truth(self, index: Index) -> Truth:
         listed = as_floats(self._samples[index], "samples").tolist()
@@ -167,7 +167,7 @@ class Shortlist(Problem):
         given.size_cost(size_cost)
         self._probs, self._kind = as_floats(probs, "probs"), kind
         self._size_cost = as_floats(size_cost, "size_cost")
-        super().__init__(given, self._probs.dtype.name)
+        super().__init__(given, self._probs.dtype)
 
     def truth(self, index: Index) -> Truth:
         row = Row(self._probs[index].tolist(), "probs", index)
@@ -179,6 +179,6 @@ class Shortlist(Problem):
             raise Row([], "size_cost", place).error(problem)
         total, exact_cost = sum(weights), Fraction(cost)
         # A probability that equals the cost must not pass it by the rounding of the row's sum.
-        tie = exact_cost * (1 + 2 * Fraction(float(np.finfo(self.precision).eps)))
+        tie = exact_cost * (1 + 2 * Fraction(float(np.finfo(self.dtype).eps)))
         misses = [weight / total for weight in weights]
         return Additive([p if exact_cost < p <= tie else exact_cost for p in misses], misses)

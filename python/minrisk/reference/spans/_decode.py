@@ -21,7 +21,7 @@ from .._values import Index, filled
 from ..chain import _lattice
 from ..chain._lattice import State
 from ..chain._layout import Layout
-from ..chain._model import Acceptor, Chain, Chains, refuse_infeasible
+from ..chain._model import Acceptor, Chain, Chains, checked_sums, refuse_infeasible
 
 
 class Span(NamedTuple):
@@ -146,11 +146,10 @@ class Problem:
     def spans(self, sequence: Index) -> dict[Span, float] | None:
         """The probability of every span for which it is not zero; None if there is no path."""
         lattice = _WellFormed(self._model.chain(sequence), self._rules)
-        so_far = _lattice.forward(lattice, log_sum)
-        to_go = _lattice.backward(lattice, so_far, log_sum)
-        if lattice.initial not in to_go[0]:
+        summed = checked_sums(lattice, sequence)
+        if summed is None:
             return None
-        total = to_go[0][lattice.initial]
+        _, so_far, to_go, total = summed
         ended: dict[Span, list[float]] = defaultdict(list)
         # By the start of a span that reaches this far, and by state: the score of the ways there.
         within: dict[tuple[int, State], Exact] = {}

@@ -39,7 +39,7 @@ def decode(post: Posterior, loss: object, *, on_infeasible: str = "raise") -> De
             refuse_treeless(index, mark)
             continue
         batch.write_tree(trees, index, tree)
-        risks[index] = checked_risk(rounded(-sum(sentence.terms(gains, tree) or ())), "float64")
+        risks[index] = checked_risk(rounded(-sum(sentence.terms(gains, tree) or ())))
     return as_decision(model, trees, risks[()])
 
 

@@ -13,7 +13,7 @@ from ..._errors import InfeasibleError, InputError
 from ...trees import Posterior
 from ...trees._model import Shape, read_model
 from .._numbers import Exact, exact, log_sum, rounded
-from .._values import _SUM_TOLERANCE, Index, Row, check_row, filled, own_index
+from .._values import SUM_TOLERANCE, Index, Row, check_row, filled, own_index
 from ._search import Arc, Graph, best_tree
 from ._totals import arc_marginals, log_total
 
@@ -126,7 +126,7 @@ class Sentences:
             total = sum(value for row in rows for value in row)
             if on_itself > 0 and abs(total + on_itself - 1) < abs(total - 1):
                 total += on_itself
-            if abs(total - 1) > _SUM_TOLERANCE:
+            if abs(total - 1) > SUM_TOLERANCE:
                 problem = f"sums to {total:.6g}, not 1; pass kind='weights', or kind='logits'"
                 raise InputError.about("scores", problem, place)
         for head, row in enumerate(rows):
