@@ -1,0 +1,1 @@
+"""Generates calls of every decoder, and compares each with `minrisk.reference`."""

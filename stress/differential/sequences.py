@@ -1,0 +1,153 @@
+"""Batches of sequences in every layout, and posteriors and constraints over them."""
+
+from __future__ import annotations
+
+from itertools import accumulate, pairwise
+from typing import Any
+
+import minrisk as mr
+import numpy as np
+from scipy import sparse
+
+from .draw import AROUND_LANES, Array, Draw, Shape
+
+
+class Sequences:
+    """The lengths and the layout of a batch, and its number of labels."""
+
+    def __init__(self, draw: Draw, labels: int | None = None) -> None:
+        self._draw = draw
+        self.lengths, self.labels = _sizes(draw, labels)
+        layouts = ["list", "packed", "lengths", "mask"]
+        layouts += ["alone"] * 4 * (len(self.lengths) == 1)
+        layouts += ["padded"] * (len(set(self.lengths)) == 1)
+        self.layout = draw.pick(layouts if self.lengths else layouts[1:])
+        self.total = sum(self.lengths)
+        self.positions: Shape = (self.total,)
+        self.options: dict[str, Any] = {}
+        self._real = None
+        if self.layout in ("lengths", "mask", "padded"):
+            width = max(self.lengths, default=0) + (self.layout != "padded") * draw.between(0, 2)
+            self._real = np.arange(width) < np.array(self.lengths, int)[:, None]
+            if self.layout == "mask":
+                holes = draw.rng.permuted(self._real, axis=1)
+                self._real = draw.pick([self._real, self._real[:, ::-1], holes, holes])
+                self.options["mask"] = self._real.astype(draw.pick(["?", "i8"]))
+            self.positions = self._real.shape
+        if self.layout in ("packed", "lengths"):
+            self.options["lengths"] = self.lengths
+
+    def laid_out(self, packed: Array, padding: float = np.nan) -> Any:
+        """An argument with an entry for each position, from its entries end to end."""
+        if self.layout == "list":
+            bounds = pairwise(accumulate(self.lengths, initial=0))
+            return [packed[start:stop] for start, stop in bounds]
+        if self._real is not None:
+            padded = np.full((*self.positions, *packed.shape[1:]), padding, packed.dtype)
+            padded[self._real] = packed
+            packed = padded
+        return self._draw.stored(packed)
+
+    def rows(self, kind: str) -> Any:
+        """Emissions, or marginals."""
+        draw = self._draw
+        return self.laid_out(draw.spoiled(draw.scores((self.total, self.labels), kind)))
+
+    def allowed(self, count: int) -> Any:
+        if self._draw.chance(0.25):
+            return self._draw.allowed((count,))
+        allowed = self._draw.allowed((self.total, count))
+        if self._draw.large or self._draw.chance(0.6):
+            allowed[np.arange(self.total), self._draw.rng.integers(count, size=self.total)] = True
+        return self.laid_out(allowed, False)
+
+    def paths(self, labels: int | tuple[Any, ...]) -> Any:
+        """Of indices, or of names if `labels` has them."""
+        draw, count = self._draw, labels if isinstance(labels, int) else len(labels)
+        paths = draw.rng.integers(count, size=self.total)
+        if not isinstance(labels, int):
+            return self.laid_out(np.array(labels, object)[paths], 0)
+        return self.laid_out(draw.spoiled(paths, -1, count), -100)
+
+    def model(self) -> dict[str, Any]:
+        """The arguments of a `Posterior`."""
+        draw, labels = self._draw, self.labels
+        kind, step_kind = draw.kind("logits"), draw.kind("logits")
+        if labels == 1 and kind == "logits":
+            kind = "probs"
+        model = {"emissions": self.rows(kind), "kind": kind, "transition_kind": step_kind}
+        if draw.chance(0.8):
+            model["transitions"] = self._transitions(step_kind)
+        for name in ("start", "end"):
+            if draw.chance(0.25):
+                model[name] = draw.given(draw.scores((labels,), step_kind))
+        if draw.chance(0.2):
+            model["allowed"] = self.allowed(labels)
+        if draw.chance(0.25):
+            model["given"] = constraint(draw, labels)
+        return model | self.options
+
+    def _transitions(self, kind: str) -> Any:
+        draw, labels = self._draw, self.labels
+        if labels < 10 and draw.chance(0.08):
+            return self.laid_out(draw.spoiled(draw.scores((self.total, labels, labels), kind)))
+        if labels > 3 and draw.chance(0.3):
+            offsets = np.arange(labels) - np.arange(labels)[:, None]
+            outside = (offsets < -draw.between(0, 1)) | (offsets > draw.between(1, 2))
+            table = draw.scores((labels, labels), kind, forbidden=outside)
+        else:
+            table = draw.scores((labels, labels), kind)
+        if kind != "logits" and table.dtype.itemsize > 2 and draw.chance(0.06):
+            return sparse.csr_array(draw.spoiled(table))
+        return draw.given(table)
+
+
+def constraint(draw: Draw, labels: int) -> mr.constraints.Automaton:
+    """A small automaton, since the reference's work grows with its states."""
+    style, label = draw.between(0, 7 if labels < 10 else 3), draw.between(0, labels - 1)
+    if style < 2:
+        ends = [draw.allowed((labels,)) if draw.chance(0.3) else None for _ in range(2)]
+        return mr.constraints.transitions(draw.allowed((labels, labels)), *ends)
+    if style == 2:
+        return mr.constraints.parity(labels, label, draw.chance(0.5))
+    if style == 3:
+        builder = draw.pick([mr.constraints.count, mr.constraints.runs])
+        return builder(labels, label, draw.between(0, 1), draw.pick([None, 1, 2]))
+    if style == 4:
+        least, most = draw.between(1, 2), draw.pick([None, 2, 3])
+        return mr.constraints.duration(labels, least, most, open_ends=draw.chance(0.5))
+    states = draw.between(1, 3)
+    table = draw.rng.integers(states, size=(states, labels))
+    table[draw.flags(table.shape, 0.15)] = -1
+    return mr.constraints.Automaton(table, 0, draw.shuffled(range(states))[: draw.between(1, 3)])
+
+
+def _sizes(draw: Draw, labels: int | None) -> tuple[list[int], int]:
+    count, shortest, longest, own = draw.pick([1] * 12 + [2] * 6 + [3, 0]), 1, 4, 0
+    if draw.large:
+        count, shortest, longest, own = draw.pick(
+            [
+                (1, 513, 700, 2),
+                (1, 100, 512, 3),
+                (draw.pick(AROUND_LANES), 30, 100, 2),
+                (draw.pick(AROUND_LANES), 490, 540, 2),
+                (draw.between(1030, 2100), 1, 8, draw.between(2, 9)),
+                (draw.pick([1, 2, 17]), 2, 4, draw.pick([33, 37, 64, 65])),
+                (1, 3, 3, draw.between(100, 130)),
+            ]
+        )
+        draw.max_rows = 4 if count > 1000 else 1
+    elif draw.medium:
+        count, shortest, longest, own = draw.pick(
+            [
+                (draw.pick(AROUND_LANES), 1, 5, 0),
+                (draw.pick(AROUND_LANES), 1, 5, 0),
+                (1, 6, 20, draw.between(2, 3)),
+                (draw.pick([1, 1, 8, 16]), 2, 3, draw.pick([5, 7, 8, 9, 9, 16, 17])),
+            ]
+        )
+        draw.max_rows = draw.max_rows if draw.bad else 1 if own else 4
+    lengths = [draw.between(shortest, longest) * (not draw.chance(0.04)) for _ in range(count)]
+    if draw.chance(0.15):
+        lengths = lengths[:1] * count
+    return lengths, labels or own or draw.pick([1] + [2] * 8 + [3] * 6 + [4])

@@ -1,0 +1,50 @@
+"""Calls on spans."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import minrisk as mr
+
+from .call import Call
+from .draw import Draw
+from .sequences import Sequences
+
+_ROLES = {"BIO": "BI", "IOB1": "IB", "IOE2": "IE", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
+
+
+def probabilities(draw: Draw) -> Call:
+    call, _ = _on_posterior(draw)
+    call.kwargs["min_prob"] = draw.pick([0.01, 0.01, 0.3, 0.5, 1e-6, 1e-30, 1.0])
+    return call
+
+
+def decode(draw: Draw) -> Call:
+    call, types = _on_posterior(draw)
+    for name in ("false_positive", "false_negative"):
+        if draw.chance(0.4):
+            call.kwargs[name] = draw.cost(signed=False)
+        elif draw.chance(0.4):
+            call.kwargs[name] = {own: draw.cost(signed=False) for own in types if draw.chance(0.8)}
+    return call
+
+
+def from_tags(draw: Draw) -> Call:
+    scheme, labels, _ = _tagging(draw)
+    sequences = Sequences(draw, len(labels))
+    return Call((sequences.paths(len(labels)), labels), {"scheme": scheme, **sequences.options})
+
+
+def _on_posterior(draw: Draw) -> tuple[Call, list[str]]:
+    scheme, labels, types = _tagging(draw)
+    posterior = mr.chain.Posterior(**Sequences(draw, len(labels)).model())
+    options: dict[str, Any] = {"scheme": scheme, "on_infeasible": draw.on_infeasible()}
+    return Call((posterior, labels), options), types
+
+
+def _tagging(draw: Draw) -> tuple[str, list[str], list[str]]:
+    """A scheme, its labels and their types."""
+    scheme = draw.pick(["BIO", "BIO", "BIO", "IOB1", "IOE2", *_ROLES])
+    types = ["PER", "LOC", "ORG", "MISC"][: draw.pick([1] * 15 + [2] * 4 + [draw.between(2, 4)])]
+    labels = ["O", *(f"{role}-{name}" for name in types for role in _ROLES[scheme])]
+    return scheme, draw.shuffled(labels) if draw.chance(0.3) else labels, types
