@@ -1,7 +1,8 @@
 """From counts, likelihoods and a model's output to a posterior that can be trusted."""
 
 from ._bayes import from_binary, from_likelihoods, shift_prior
-from ._calibrate import Calibrator, calibrate
+from ._calibrate import calibrate
+from ._calibrator import Calibrator
 from ._counts import chain_from_counts, from_counts
 from ._merge import merge_labels
 

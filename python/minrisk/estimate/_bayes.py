@@ -11,15 +11,8 @@ from .._errors import InputError
 from .._labels import is_frame
 from .._packing import pack
 from ._mixture import likeliest_prior
-from ._table import (
-    Table,
-    below_top,
-    check_distribution,
-    has_no_sequences,
-    log_scores,
-    read_table,
-    softmax,
-)
+from ._scores import below_top, log_scores, softmax
+from ._table import Table, check_distribution, has_no_sequences, read_table
 
 
 def from_binary(positive: object, *, kind: str = "probs") -> Any:

@@ -6,15 +6,14 @@ the log-likelihood, here called the surprise, is convex in the two.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from .._arrays import Array
 from .._flat import risk
 from .._packing import Layout
 from ..chain import Posterior
-from ._table import below_top
+from ._chains import with_logits
+from ._scores import below_top, finite, tempered
 
 
 class HeldOut:
@@ -26,7 +25,7 @@ class HeldOut:
         with np.errstate(over="ignore"):
             leads = scores - np.take_along_axis(scores, truth[:, None], axis=1)
         # How far each class is ahead of the truth. Sums of these do not cancel near certainty.
-        self.leads = np.where(possible, _finite(leads, leads.dtype), 0)
+        self.leads = np.where(possible, finite(leads, leads.dtype), 0)
         self.truths_in_doubt = truth[possible.sum(axis=1) > 1]
 
     def surprise(self, sharpness: float, bias: float) -> float:
@@ -100,23 +99,3 @@ class Paths(HeldOut):
     def _at(self, sharpness: float, bias: float) -> Posterior:
         scores = tempered(self._scores, sharpness, bias, self._scores.dtype)
         return with_logits(self._posterior, self._layout.split(scores))
-
-
-def tempered(scores: Array, sharpness: float, bias: float, dtype: np.dtype[Any]) -> Array:
-    """New scores that fit in `dtype`. No overflow makes a possible class impossible."""
-    with np.errstate(over="ignore", under="ignore"):
-        result = sharpness * scores
-    result[..., -1] += bias
-    return np.where(np.isfinite(scores), _finite(result, dtype), scores)
-
-
-def with_logits(posterior: Posterior, emissions: object) -> Posterior:
-    """`posterior` with other emissions."""
-    inputs = posterior._inputs._replace(emissions=emissions, kind="logits")
-    return type(posterior)(**inputs._asdict())
-
-
-def _finite(values: Array, dtype: np.dtype[Any]) -> Array:
-    largest = float(np.finfo(dtype).max)
-    clipped: Array = values.clip(-largest, largest)
-    return clipped

@@ -13,6 +13,7 @@ from .._arrays import Array, as_floats, check_classes, check_leading_axes
 from .._errors import InputError
 from .._labels import Names, column_names, label_index, order_by_name, show
 from .._loss import Block
+from .._observed import as_labels, refuse_numbers, to_indices
 from .._packing import Layout, is_series, pack
 
 
@@ -41,6 +42,16 @@ class Table(NamedTuple):
             return sys.modules["pandas"].Series(result, index=index)
         return self.layout.restore(result, names)
 
+    def read_truth(self, truth: object, real: Array, by: str | None) -> Array:
+        """The column of each `real` row's true label."""
+        values = self.layout.read(truth, "truth", as_labels)
+        # Polars and CSV files can only spell an integer name as text.
+        spelt = [(index, str(name)) for index, name in enumerate(self.names or ())]
+        if by is None and any(name.isdecimal() and name != str(index) for index, name in spelt):
+            refuse_numbers(values[real], self.names or (), "truth")
+        with self.layout.locating("truth"):
+            return to_indices(values, real, self.classes, self.names, "truth", by)
+
     def per_class(self, value: Any, argument: str) -> Array:
         """A float64 number for each class, in the table's order: for all rows, or for each."""
         if isinstance(value, Mapping):
@@ -58,7 +69,7 @@ class Table(NamedTuple):
 
     def order_of(self, value: Any, argument: str) -> list[int]:
         """For each column, its place in `value`: by name, if that is a series or a frame."""
-        own, indices = column_names(value), tuple(range(self.classes))
+        own, indices = column_names(value, argument), tuple(range(self.classes))
         # pandas aligns on a default index too, where the columns are those numbers.
         if own is None and is_series(value) and set(self.names or ()) == set(indices):
             own = indices
@@ -97,16 +108,7 @@ def read_table(value: Any, argument: str, kind: str) -> Table:
     if values.ndim == 0:
         raise InputError.about(argument, "is a single number; pass one for each class")
     check_classes(values.shape[-1], kind, argument)
-    if layout.bounds is None:
-        return Table(values, layout, column_names(value))
-    names = [column_names(item) for item in value]
-    first = next((own for own, item in zip(names, value, strict=True) if len(item)), names[0])
-    for index, own in enumerate(names):
-        if own != first and len(value[index]):
-            raise InputError.about(
-                argument, "has other columns than the first sequence; make them the same", [index]
-            )
-    return Table(values, layout, first)
+    return Table(values, layout, column_names(layout.source, argument))
 
 
 def has_no_sequences(value: object) -> bool:
@@ -121,27 +123,3 @@ def check_distribution(values: Array, kind: str, argument: str, remedy: str | No
     except InputError as error:
         problem = error.problem if remedy is None else f"{error.problem.split(';')[0]}; {remedy}"
         raise InputError.about(argument, problem, error.index) from None
-
-
-def log_scores(values: Array, kind: str) -> Array:
-    """Float64 logarithms in proportion to the probabilities; -inf for a zero."""
-    if kind == "logits":
-        return values.astype(np.float64)
-    # Padding may hold anything.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        logs: Array = np.log(values, dtype=np.float64)
-    return logs
-
-
-def below_top(logs: Array) -> Array:
-    """Each row less its maximum, so that huge scores do not swallow what is added next."""
-    with np.errstate(over="ignore"):
-        shifted: Array = logs - logs.max(axis=-1, keepdims=True)
-    return shifted
-
-
-def softmax(logs: Array) -> Array:
-    with np.errstate(under="ignore"):
-        weights: Array = np.exp(below_top(logs))
-        weights /= weights.sum(axis=-1, keepdims=True)
-    return weights

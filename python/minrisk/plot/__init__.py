@@ -3,8 +3,9 @@
 from .._extras import needs_extra as _needs_extra
 
 with _needs_extra("minrisk.plot", "plot", "matplotlib"):
-    from ._held_out import coverage, reliability
+    from ._coverage import coverage
     from ._regions import regions
+    from ._reliability import reliability
     from ._sequence import sequence
 
 __all__ = ["coverage", "regions", "reliability", "sequence"]

@@ -1,0 +1,118 @@
+"""A fitted calibration, which users keep."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._labels import Names, order_by_name, show
+from .._stored import check_format
+from ..chain import Posterior
+from ._chains import emissions_of, with_logits
+from ._scores import below_top, log_scores, softmax, tempered
+from ._table import Table, has_no_sequences, read_table
+
+_FORMAT = 1
+CHAIN = "chain"
+"""What a calibrator takes, where that is not rows of some kind."""
+
+
+class Calibrator:
+    """A fitted temperature and bias. Make one with `calibrate`, and call it on new posteriors.
+
+    Calibrated log scores are ``log(p) / temperature``, plus `bias` for the second of two classes.
+    """
+
+    __module__ = "minrisk.estimate"
+    __slots__ = ("_bias", "_classes", "_names", "_takes", "_temperature")
+
+    def __init__(
+        self, temperature: float, bias: float, takes: str, classes: int, names: Names | None
+    ) -> None:
+        self._temperature = temperature
+        self._bias = bias
+        self._takes = takes
+        self._classes = classes
+        self._names = names
+
+    @property
+    def temperature(self) -> float:
+        """Above 1 for a model that was overconfident."""
+        return self._temperature
+
+    @property
+    def bias(self) -> float:
+        """What is added to the log-odds of the second of two classes; 0 with more classes."""
+        return self._bias
+
+    def __call__(self, posterior: Any) -> Any:
+        """Calibrated probabilities in the form of `posterior`, or a calibrated `Posterior`.
+
+        Parameters
+        ----------
+        posterior : array-like, data frame, list of sequences, or chain.Posterior
+            Of the kind that this was fitted on. A frame's columns may come in any order.
+        """
+        if isinstance(posterior, Posterior) != (self._takes == CHAIN):
+            wanted = "a chain.Posterior" if self._takes == CHAIN else f"rows of {self._takes}"
+            raise InputError.about(
+                "posterior",
+                f"is a {type(posterior).__name__}, but the calibrator was fitted on {wanted}; "
+                "pass the same, or fit another",
+            )
+        if self._takes == CHAIN:
+            return self._on_chain(posterior)
+        if has_no_sequences(posterior):
+            return []
+        table = read_table(posterior, "posterior", self._takes)
+        bias = self._bias_for(table)
+        hint = f"pass {self._takes}, which the calibrator was fitted on"
+        table.check(self._takes, hint)
+        scores = below_top(log_scores(table.values, self._takes))
+        return table.restore(softmax(tempered(scores, 1 / self._temperature, bias, scores.dtype)))
+
+    def _on_chain(self, posterior: Posterior) -> Posterior:
+        # Finds bad values while they are still of the kind that the caller knows.
+        posterior.log_partition()
+        if has_no_sequences(posterior._inputs.emissions):
+            return posterior
+        table = emissions_of(posterior)
+        scores = log_scores(table.values, posterior._inputs.kind)
+        scores = tempered(scores, 1 / self._temperature, self._bias_for(table), table.values.dtype)
+        with np.errstate(over="ignore"):
+            return with_logits(posterior, table.restore(scores))
+
+    def _bias_for(self, table: Table) -> float:
+        """The bias of the table's last column, once its classes are known to be the fitted ones."""
+        if table.classes != self._classes:
+            raise InputError.about(
+                "posterior",
+                f"has {table.classes} classes, but the calibrator was fitted on {self._classes}; "
+                "pass the same model's output",
+            )
+        indices = tuple(range(self._classes))
+        own = self._names or indices
+        if table.names and (self._names or set(table.names) == set(indices)):
+            order = order_by_name(table.names, own, "posterior", "the data that it was fitted on")
+            return self._bias if order[0] == 0 else -self._bias
+        if self._bias and own != indices:
+            raise InputError.about(
+                "posterior",
+                f"has no names, so the bias fitted on {show(own)} could go to the wrong class; "
+                "name its classes as they were, or fit on bare arrays too",
+            )
+        return self._bias
+
+    def __repr__(self) -> str:
+        bias = f", bias={self._bias:.4g}" if self._classes == 2 else ""
+        return f"Calibrator(temperature={self._temperature:.4g}{bias}, takes={self._takes!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _FORMAT} | {slot[1:]: getattr(self, slot) for slot in self.__slots__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state, _FORMAT, "calibrator")
+        for slot in self.__slots__:
+            setattr(self, slot, state[slot[1:]])

@@ -1,0 +1,47 @@
+"""Arithmetic on log scores that keeps a zero at zero, and a possible class possible."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+
+
+def log_scores(values: Array, kind: str) -> Array:
+    """Float64 logarithms in proportion to the probabilities; -inf for a zero."""
+    if kind == "logits":
+        return values.astype(np.float64)
+    # Padding may hold anything.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs: Array = np.log(values, dtype=np.float64)
+    return logs
+
+
+def below_top(logs: Array) -> Array:
+    """Each row less its maximum, so that huge scores do not swallow what is added next."""
+    with np.errstate(over="ignore"):
+        shifted: Array = logs - logs.max(axis=-1, keepdims=True)
+    return shifted
+
+
+def softmax(logs: Array) -> Array:
+    with np.errstate(under="ignore"):
+        weights: Array = np.exp(below_top(logs))
+        weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
+
+
+def tempered(scores: Array, sharpness: float, bias: float, dtype: np.dtype[Any]) -> Array:
+    """New scores that fit in `dtype`. No overflow makes a possible class impossible."""
+    with np.errstate(over="ignore", under="ignore"):
+        result = sharpness * scores
+    result[..., -1] += bias
+    return np.where(np.isfinite(scores), finite(result, dtype), scores)
+
+
+def finite(values: Array, dtype: np.dtype[Any]) -> Array:
+    largest = float(np.finfo(dtype).max)
+    clipped: Array = values.clip(-largest, largest)
+    return clipped
