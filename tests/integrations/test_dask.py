@@ -1,6 +1,7 @@
 import os
 import pickle
 import threading
+from copy import deepcopy
 from functools import partial
 
 import dask
@@ -27,6 +28,7 @@ ALLOWED = RANDOM.uniform(size=(6, 5, 3)) < 0.6
 AMOUNT = RANDOM.uniform(1, 9, (6, 5))
 LENGTHS = np.array([5, 0, 3, 1, 5, 4])
 NAMED = mr.losses.Matrix(TABLE, rows="action", labels=["O", "B", "I"])
+FRAME = pd.DataFrame(ROWS[:3], columns=["I", "B", "O"])
 BIO = mr.constraints.tagging(["O", "B", "I"])
 CRF = {"transitions": TABLE, "transition_kind": "weights", "start": TABLE[0], "end": TABLE[1]}
 
@@ -198,6 +200,23 @@ def test_calls_that_differ_only_in_memory_do_not_collide():
     assert [set(action) for action in actions] == [{0}, {1}, {2}]
 
 
+@pytest.mark.parametrize("name", ["tables", "chains", "masked", "sparse", "sets"])
+def test_changing_an_argument_after_the_call_changes_nothing(name):
+    (decode_lazily, decode), *arguments = CALLS[name]
+    probs, loss, options = deepcopy(arguments)
+    expected = decode(probs, loss, on_infeasible="mark", **options)
+    result = decode_lazily(probs, loss, on_infeasible="mark", **options)
+    for value in (probs, loss, *options.values()):
+        if isinstance(value, np.ndarray | csr_matrix):
+            (value if isinstance(value, np.ndarray) else value.data).fill(0)
+    assert_close(result.compute(scheduler="sync"), expected, 1e-12)
+
+
+def test_a_list_of_losses_keeps_its_names():
+    losses = [NAMED * amount for amount in AMOUNT.ravel()]
+    assert lazy.decode(in_twos(ROWS), losses).names() == mr.decode(ROWS, losses).names()
+
+
 def test_a_lazy_decision_pickles_and_has_names():
     result = pickle.loads(pickle.dumps(lazy.decode(in_twos(ROWS), NAMED)))
     assert isinstance(result, mr.Decision)
@@ -225,6 +244,11 @@ def test_joining_split_classes_keeps_chunks_small():
     [
         ("probs", "compute_chunk_sizes", lambda p: lazy.decode(p[p[:, 0] > 0.1], TABLE)),
         ("probs", "data frame", lambda p: lazy.decode(pd.DataFrame(ROWS), TABLE)),
+        ("probs", "names", lambda p: lazy.decode(FRAME.iloc[0], NAMED)),
+        ("emissions", "names", lambda p: lazy.decode_chains([FRAME, FRAME], NAMED)),
+        ("allowed", "names", lambda p: lazy.decode(p, NAMED, allowed=[FRAME.iloc[0] > 0] * 30)),
+        ("loss", "names", lambda p: lazy.decode(p, [FRAME] * 30)),
+        ("loss", "from_delayed", lambda p: lazy.decode(p, dask.delayed(TABLE))),
         ("probs", "masked", lambda p: lazy.decode(np.ma.array(ROWS), TABLE)),
         ("probs", "single number", lambda p: lazy.decode_sets(0.5, mr.sets.FBeta())),
         ("loss", "orientation", lambda p: lazy.decode(p, TABLE[:, :2])),

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
+from copy import deepcopy
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
+from dask.delayed import Delayed
 from dask.utils import parse_bytes
 
-from .._arrays import Array, as_array, check_leading_axes
+from .._arrays import Array, as_array, check_leading_axes, first_leaf, is_sparse
 from .._errors import InputError
-from .._labels import is_frame
+from .._labels import column_names, is_frame, show
 from .._loss import Block, Loss
+from .._loss_intake import as_loss
+from .._packing import is_series
 from ..sets import Hamming
 
 Window = tuple[slice, ...]
@@ -42,7 +46,8 @@ class Arguments:
     def share(self, **values: object) -> None:
         """Arguments that are the same for every row. They are small, so they are computed now."""
         for name, value in values.items():
-            self.shared[name] = as_lazy(value, name).compute() if _is_stored(value) else value
+            is_stored = _is_stored(value)
+            self.shared[name] = as_lazy(value, name).compute() if is_stored else _kept(value, name)
 
     def add(self, name: str, given: object, *, own_axes: int, per_position: bool = False) -> None:
         """An argument that may have the batch's axes in front of its own."""
@@ -63,7 +68,7 @@ class Arguments:
             self.lazy[name] = value.rechunk((*chunks, *[-1] * (value.ndim - len(chunks))))
         else:
             is_plain = not (isinstance(value, Loss | Hamming) or is_frame(value))
-            self.held[name] = as_array(value, name) if is_plain else value
+            self.held[name] = _kept(as_array(value, name) if is_plain else value, name)
 
     def without_rows(self) -> dict[str, Any]:
         """The same call on an empty batch, which checks everything but the rows' values."""
@@ -78,13 +83,15 @@ class Arguments:
 
 def as_lazy(value: object, argument: str) -> Any:
     """A dask array of known shape."""
+    if isinstance(value, Delayed):
+        raise InputError.about(argument, "is delayed; make it an array with da.from_delayed")
     if hasattr(value, "columns"):
         raise InputError.about(
             argument,
             "is a data frame, whose column names would be lost; select its columns in the loss's "
             "order, and pass .to_dask_array(lengths=True) or .to_numpy()",
         )
-    array = da.asarray(value if _is_stored(value) else as_array(value, argument))
+    array = da.asarray(value if _is_stored(value) else _as_nameless(value, argument))
     if any(math.isnan(size) for size in array.shape):
         raise InputError.about(
             argument,
@@ -98,7 +105,9 @@ def with_shape(value: object, argument: str) -> Any:
     """`value`, as an array of some kind if it is a list or is not in memory."""
     if _is_stored(value):
         return as_lazy(value, argument)
-    return as_array(value, argument) if isinstance(value, list | tuple | range) else value
+    if isinstance(first_leaf(value), Loss):
+        return as_loss(value)
+    return _as_nameless(value, argument) if isinstance(value, list | tuple | range) else value
 
 
 def cut(value: Any, window: Window) -> Any:
@@ -131,6 +140,27 @@ def _cut_array(array: Array, window: Window, own_axes: int) -> Array:
         return array
     sizes = zip(array.shape, window, strict=False)
     return array[tuple(slice(None) if size == 1 else part for size, part in sizes)]
+
+
+def _as_nameless(value: object, argument: str) -> Array:
+    if (names := column_names(value, argument)) is not None:
+        raise InputError.about(
+            argument,
+            f"has the names {show(names)}, which would be lost; put them in the loss's order, and "
+            "pass an array",
+        )
+    return as_array(value, argument)
+
+
+def _kept(value: Any, argument: str) -> Any:
+    """`value` as it is now, whatever the caller does to it before the graph is computed."""
+    if is_frame(value) or is_series(value) or is_sparse(value) or isinstance(value, list):
+        return deepcopy(value)
+    if isinstance(value, Loss) or not hasattr(value, "__array__") or np.isscalar(value):
+        return value
+    array = as_array(value, argument)
+    # A read-only array may be a broadcast or a file, and is too large to copy.
+    return array.copy() if array.flags.writeable else array
 
 
 def _is_stored(value: object) -> bool:
