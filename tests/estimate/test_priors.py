@@ -135,3 +135,9 @@ def test_no_frame_library_is_imported():
         print({"pandas", "polars", "scipy"} & set(sys.modules))
     """
     assert run_python(code) == "set()"
+
+
+def test_priors_in_another_row_order_are_refused():
+    probs = pd.DataFrame([[0.9, 0.1], [0.3, 0.7]], ["x", "y"], ["a", "b"])
+    with refused("old", match="index"):
+        shift_prior(probs, probs[::-1], [0.5, 0.5])

@@ -4,6 +4,7 @@ import math
 import tracemalloc
 from xml.etree import ElementTree
 
+import minrisk as mr
 import numpy as np
 import pandas as pd
 import pytest
@@ -160,3 +161,27 @@ def test_a_scaled_reject_action_is_no_baseline(factor):
     assert costs.argmin() == 2
     report = compare(truth=truth, actions={"a": [2] * 4}, loss=loss).to_dict()
     assert report["a"]["relative_cost"] == pytest.approx(costs[2] / costs[:2].min())
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_exact_loss_does_not_depend_on_which_result_comes_first(step):
+    plain, reordered = mr.losses.zero_one(["a", "b"]), mr.losses.zero_one(["b", "a"])
+
+    def costs(truth, other):
+        actions = [("plain", mr.decode([[0.6, 0.4]], plain)), ("other", other)]
+        report = mr.evaluate.compare(truth=truth, actions=dict(actions[::step]), loss="exact")
+        return [report.to_dict()[name]["cost"] for name, _ in actions]
+
+    assert costs([0], mr.decode([[0.6, 0.4]], mr.losses.with_reject(plain, 0.1))) == [0, 1]
+    assert costs(["a"], mr.decode([[0.4, 0.6]], reordered)) == [0, 0]
+    with refused("truth", match="different orders"):
+        costs([0], mr.decode([[0.4, 0.6]], reordered))
+
+
+def test_series_in_another_row_order_are_refused():
+    truth = pd.Series([0, 1, 1], ["x", "y", "z"])
+    shared = {"truth": truth, "actions": {"none": [0, 0, 0]}}
+    with refused("groups", match="index"):
+        compare(**shared, loss="exact", groups=truth[::-1])
+    with refused("loss", match="index"):
+        compare(**shared, loss=binary(1, truth[::-1]))

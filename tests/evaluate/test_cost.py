@@ -196,3 +196,23 @@ def test_a_decision_that_names_only_its_reject_action():
     decision = mr.decode([[0.9, 0.1], [0.5, 0.5]], with_reject(binary(1, 1), 0.25))
     loss = with_reject(zero_one(["ok", "bad"]), 0.25)
     assert cost(truth=["bad", "ok"], action=decision, loss=loss).tolist() == [1, 0.25]
+
+
+def test_a_list_of_losses_keeps_its_names():
+    stars = mr.losses.ordinal([1, 2, 5])
+    by_row = {"truth": [1, 1], "action": [2, 2], "loss": [stars, stars * 3]}
+    by_sequence = {
+        "truth": [[1], [1, 1]],
+        "action": [[2], [2, 2]],
+        "loss": [stars * np.ones((length, 1, 1)) for length in (1, 2)],
+    }
+    for arguments in (by_row, by_sequence):
+        with refused("truth", match="ambiguous"):
+            mr.evaluate.cost(**arguments)
+    assert mr.evaluate.cost(**by_row, by="name").tolist() == [1, 3]
+
+
+def test_a_list_of_frames_is_not_a_loss():
+    table = pd.DataFrame([[0, 1], [5, 0]], ["good", "bad"], ["good", "bad"])
+    with refused("loss", match="rows='action' or 'truth'"):
+        mr.evaluate.cost(truth=[0, 1], action=[1, 0], loss=[table, table])

@@ -243,3 +243,15 @@ def test_bad_input_leaves_no_figure(argument, call):
     with refused(argument):
         call()
     assert not pyplot.get_fignums()
+
+
+def test_a_list_of_losses_is_drawn_by_its_names():
+    post = mr.chain.Posterior([pd.DataFrame(WORDS[0], columns=LABELS)[["I", "O", "B"]]])
+    by_sequence = [MISS * np.ones((8, 1, 1))]
+    (expected,) = mr.chain.decode(post, by_sequence).names()
+    assert shown_paths(plot.sequence(post, by_sequence))[1] == expected
+
+
+def test_coverage_says_what_to_do_with_sequences():
+    with refused("probs", match="join them"):
+        plot.coverage([PROBS[:25], PROBS[25:]], MISS, truth=[TRUTH[:25], TRUTH[25:]])

@@ -291,6 +291,14 @@ def test_a_caller_that_numbers_the_classes_is_named_in_the_error():
         cross_val_predict(MinRiskClassifier(GaussianNB(), LOSS), X, Y, method="predict_proba")
 
 
+def test_series_in_another_row_order_are_refused():
+    model, backward = fitted(mr.losses.binary(1, 5), BAD), pd.Series(WEIGHTS)[::-1]
+    with refused("loss", match="index"):
+        model.predict(pd.DataFrame(X), loss=mr.losses.binary(1, backward))
+    with refused("sample_weight", match="index"):
+        model.score(X, pd.Series(BAD), backward)
+
+
 def test_bad_arguments():
     with refused("loss", match=r"lack the classes \['BAD'\]"):
         fitted(y=np.where(BAD, "BAD", "good"))

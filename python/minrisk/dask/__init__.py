@@ -1,8 +1,10 @@
 """Lazy decoding of Dask arrays, chunk by chunk. Needs the `dask` extra."""
 
 from .._extras import needs_extra as _needs_extra
+from .._stored import use_public_paths as _use_public_paths
 
 with _needs_extra("minrisk.dask", "dask", "dask[array]"):
     from ._decode import decode, decode_chains, decode_sets
 
 __all__ = ["decode", "decode_chains", "decode_sets"]
+_use_public_paths(globals())

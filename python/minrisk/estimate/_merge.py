@@ -9,7 +9,7 @@ import numpy as np
 
 from .._arrays import Array, require
 from .._errors import InputError
-from .._labels import Names
+from .._labels import Names, plain_name
 from .._observed import as_labels, is_missing
 from ._table import Table, has_no_sequences, read_table
 
@@ -64,7 +64,7 @@ def _new_labels(table: Table, mapping: Any) -> list[Any]:
         by_column = kept | table.by_column(mapping, "mapping")
         table.require_all(by_column, "mapping")
         labels = [by_column[column] for column in range(table.classes)]
-        return [label.item() if isinstance(label, np.generic) else label for label in labels]
+        return list(map(plain_name, labels))
     array = as_labels(mapping, "mapping")
     if array.shape != (table.classes,):
         raise InputError.about(

@@ -15,6 +15,7 @@ from .._labels import Names, column_names, label_index, order_by_name, show
 from .._loss import Block
 from .._observed import as_labels, refuse_numbers, to_indices
 from .._packing import Layout, is_series, pack
+from .._row_order import check_row_order
 
 
 class Table(NamedTuple):
@@ -65,6 +66,7 @@ class Table(NamedTuple):
                 f"has shape {array.shape}; pass one number for each of the {self.classes} classes",
             )
         check_leading_axes(array.shape[:-1], self.layout.shape, argument)
+        check_row_order((self.layout.argument, self.layout.source, 1), (argument, value, 1))
         return array[..., self.order_of(value, argument)]
 
     def order_of(self, value: Any, argument: str) -> list[int]:

@@ -11,6 +11,7 @@ from .._errors import InputError
 from .._lists import is_sequence_list
 from .._observed import as_labels, is_missing, look_up
 from .._packing import Layout
+from .._row_order import check_row_order
 
 RESAMPLES = 2000
 MAX_POOLS = 10_000
@@ -30,6 +31,7 @@ def read_groups(groups: object, layout: Layout, real: Array) -> Array:
     else:
         names = None if is_sequence_list(groups, 0) else as_labels(groups, "groups")
         if names is not None and names.shape == (count,):
+            check_row_order(("truth", layout.source, 0), ("groups", groups, 0))
             numbers = _numbered(names[outer[real]])
         else:
             numbers = _numbered(layout.read(groups, "groups", as_labels)[real])

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, as_floats, check_leading_axes, require
+from .._arrays import Array, as_finite, as_floats, check_leading_axes, require
 from .._errors import InputError
 from .._labels import Names, column_names, is_frame, names_agree, order_by_name
 from .._lists import is_sequence_list
-from .._loss import Block, Loss
-from .._loss_intake import as_loss, check_table
+from .._loss import Loss
+from .._loss_intake import as_loss, named_after
 from .._observed import as_labels, check_by, is_missing, to_indices
 from .._packing import pack
 from .._results import Best, Decision
+from .._row_order import check_row_order
 from ..losses import zero_one
 from ._entries import entries
 
@@ -82,19 +83,22 @@ class Outcomes:
                 table = self.layout.read(loss, "loss", as_floats, ndim=2)
             else:
                 table = as_floats(loss, "loss")
-            check_table(table, "loss")
-            fitted = as_loss(table) if table.ndim == 2 else Loss((Block("dense", table),))
+            fitted = named_after(loss, as_finite(table, "loss") if table.ndim == 2 else table)
         check_leading_axes(fitted.shape[:-2], self.layout.shape, "loss")
+        check_row_order(("truth", self.layout.source, 0), ("loss", fitted, 0))
         return fitted
 
     def _zero_one(self, truth: Array) -> Loss:
-        """Exact-match loss, over a result's names or else the labels that occur."""
-        columns = {"truth": truth}
+        """Exact-match loss, over the results' names or else the labels that occur."""
+        columns, orders = {"truth": truth}, []
         for argument, action in self._actions.items():
             if isinstance(action, Decision | Best) and action._names:
-                return zero_one(action._names)
-            given = action.action if isinstance(action, Decision | Best) else action
-            columns[argument] = self.layout.read(given, argument, as_labels)
+                orders.append(action._names)
+            else:
+                given = action.action if isinstance(action, Decision | Best) else action
+                columns[argument] = self.layout.read(given, argument, as_labels)
+        if orders:
+            return zero_one(self._all_names(orders, columns))
         found = {argument: _distinct(values[self.real]) for argument, values in columns.items()}
         has_numbers = {a: any(isinstance(x, Real) for x in own) for a, own in found.items() if own}
         for argument, own in has_numbers.items():
@@ -111,12 +115,25 @@ class Outcomes:
         self._actions = {argument: columns[argument] for argument in self._actions}
         return zero_one(labels or 1)
 
+    def _all_names(self, orders: list[Names], unnamed: dict[str, Array]) -> Names:
+        """Every name in `orders`. Where they disagree, an index would mean nothing."""
+        names = tuple(dict.fromkeys(name for order in orders for name in order))
+        if self._by != "name" and any(order != names[: len(order)] for order in orders):
+            for argument, values in unnamed.items():
+                if any(isinstance(label, Real) for label in _distinct(values[self.real])):
+                    raise InputError.about(
+                        argument,
+                        "holds indices, but the results have their names in different orders; "
+                        "pass names, or use losses.zero_one(labels)",
+                    )
+        return names
+
 
 def _unless_sets(action: object, argument: str, truth: object) -> object:
     """Decoded sets are a yes or no for each label, so their names belong to the columns."""
     if not isinstance(action, Decision) or getattr(action.action, "dtype", None) != np.bool_:
         return action
-    columns = column_names(truth) if is_frame(truth) else None
+    columns = column_names(truth, "truth") if is_frame(truth) else None
     if columns is None or action._names is None:
         return action.action
     return action.action[..., order_by_name(action._names, columns, argument, "truth")]

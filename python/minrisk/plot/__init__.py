@@ -1,6 +1,7 @@
 """Pictures of losses, decisions and calibration. Needs the `plot` extra."""
 
 from .._extras import needs_extra as _needs_extra
+from .._stored import use_public_paths as _use_public_paths
 
 with _needs_extra("minrisk.plot", "plot", "matplotlib"):
     from ._coverage import coverage
@@ -9,3 +10,4 @@ with _needs_extra("minrisk.plot", "plot", "matplotlib"):
     from ._sequence import sequence
 
 __all__ = ["coverage", "regions", "reliability", "sequence"]
+_use_public_paths(globals())

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from .._arrays import Array
+from .._errors import InputError
 from .._flat import decode
 from .._loss import Loss, deciding_actions
 from .._loss_intake import as_loss
@@ -57,6 +58,8 @@ def coverage(
     [[0.0, 0.5], [0.5, 0.0]]
     """
     table = read_probs(probs, kind)
+    if table.layout.bounds is not None:
+        raise InputError.about("probs", "is a list of sequences; join them, and the truths too")
     is_exact = isinstance(loss, str) and loss == "exact"
     given = zero_one(table.names or table.classes) if is_exact else as_loss(loss)
     decides = deciding_actions(given)

@@ -51,7 +51,7 @@ def regions(loss: object, *, probs: object = None, ax: Axes | None = None) -> Ax
     'P(spam)'
     """
     if isinstance(loss, str) and loss == "exact" and probs is not None:
-        loss = zero_one(column_names(probs) or decode(probs, loss)._count or 1)
+        loss = zero_one(column_names(probs, "probs") or decode(probs, loss)._count or 1)
     given = as_loss(loss)
     classes = given.shape[-1]
     if classes not in (2, 3) or math.prod(given.shape[:-2]) != 1:
@@ -67,7 +67,7 @@ def regions(loss: object, *, probs: object = None, ax: Axes | None = None) -> Ax
         # The risks under this loss are the probabilities: checked, and in the loss's order.
         identity = (Block("dense", np.eye(classes)),)
         points = risk(probs, Loss(identity, None, given._label_names, given._needs_names))
-        labels = given._label_names or column_names(probs) or labels
+        labels = given._label_names or column_names(probs, "probs") or labels
         square = Loss((Block("dense", table),), given._action_names, given._label_names)
         fitted = fit_loss(square, (), classes, zero_one_name="", argument="probs", labels=labels)
         actions = fitted.names or actions

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .. import chain
-from .._arrays import Array, marks_infeasible
+from .._arrays import Array, first_leaf, marks_infeasible
 from .._errors import InfeasibleError, InputError
 from .._labels import Labels, Names
 from .._loss import Loss
@@ -79,7 +79,7 @@ def sequence(
     real = np.flatnonzero(likeliest >= 0)
     if not len(real):
         raise InputError.about("index", f"is {index}, which is an empty sequence; pass another")
-    names, row_of = _rows(best, decision, loss, labels, sequences.classes)
+    names, row_of = _rows(best, decision, first_leaf(loss), labels, sequences.classes)
     marginals = post.marginals(on_infeasible="mark")[part]
 
     ax = axes(ax)

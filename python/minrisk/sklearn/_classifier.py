@@ -13,9 +13,10 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from .._arrays import Array
+from .._arrays import Array, as_flag
 from .._errors import InputError
 from .._flat import decode
+from .._row_order import check_row_order
 from ._calibration import fit_calibrated
 from ._classes import action_names, match_classes, shared_loss
 from ._scorer import _mean_cost
@@ -65,8 +66,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> MinRiskClassifier:
         """Fit the estimator, which also gets `sample_weight` and any other `params`."""
-        if not isinstance(self.calibrate, bool | np.bool_):
-            raise InputError.about("calibrate", f"is {self.calibrate!r}; pass True or False")
+        as_flag(self.calibrate, "calibrate")
         loss, estimator = shared_loss(self.loss, "predict(X, loss=...)"), clone(self.estimator)
         is_frozen = isinstance(estimator, FrozenEstimator)
         if is_frozen:
@@ -110,6 +110,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
             Of the dtype of `classes_` if every action is a class; of objects if the names mix
             types, as 0, 1 and "reject" do.
         """
+        check_row_order(("X", X, 1), ("loss", loss, 0))
         probs = self.predict_proba(X)
         matched, columns = match_classes(self.loss if loss is None else loss, self.classes_)
         if columns != list(range(len(matched.labels))):

@@ -10,6 +10,7 @@ from sklearn.utils.validation import column_or_1d
 
 from .._arrays import as_floats, require
 from .._errors import InputError
+from .._row_order import check_row_order
 from ..evaluate import cost
 from ._classes import shared_loss
 
@@ -43,6 +44,7 @@ def _mean_cost(y_true: Any, y_pred: Any, *, loss: object, sample_weight: Any = N
     costs = cost(truth=column_or_1d(y_true), action=y_pred, loss=loss, by="name")
     if sample_weight is None:
         return float(costs.mean())
+    check_row_order(("y", y_true, 0), ("sample_weight", sample_weight, 0))
     weights = as_floats(sample_weight, "sample_weight")
     if weights.shape != costs.shape:
         raise InputError.about(

@@ -11,7 +11,7 @@ import torch
 from tqdm.auto import tqdm
 
 from .. import chain, spans
-from .._arrays import Array, as_count
+from .._arrays import Array, as_count, as_flag
 from .._errors import InputError
 from .._labels import read_labels
 from ._intake import check_tokens, read_model, read_texts, read_tokenizer, read_window
@@ -96,8 +96,7 @@ class EntityDecoder:
             probability that both its ends and its type are right.
         """
         batch_size = as_count(batch_size, "batch_size", least=1)
-        if not isinstance(progress, bool | np.bool_):
-            raise InputError.about("progress", f"is {progress!r}; use True or False")
+        progress = as_flag(progress, "progress")
         listed = read_texts([texts] if isinstance(texts, str) else texts)
         words = [read_words(text, self._tokenizer) for text in listed]
         check_tokens(words, self._model)
