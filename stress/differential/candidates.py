@@ -48,7 +48,7 @@ def _group(draw: Draw, loss: Any) -> tuple[list[Any], list[Any] | None, Any]:
     """The candidates, the truths and the weights."""
     count, true_count, longest = draw.between(1, 3), draw.between(1, 3), 7
     if draw.large:
-        count, true_count, longest = draw.pick([(2, 1, 140), (70, 2, 9), (2, 70, 9), (9, 9, 12)])
+        count, true_count, longest = draw.pick([(2, 1, 140), (200, 1, 30), (2, 70, 9), (9, 9, 12)])
     elif draw.medium:
         count, true_count, longest = draw.pick([(2, 1, 40), (9, 1, 6), (1, 33, 4)])
     if draw.bad and draw.chance(0.1):

@@ -41,7 +41,7 @@ class Sequences:
         """An argument with an entry for each position, from its entries end to end."""
         if self.layout == "list":
             bounds = pairwise(accumulate(self.lengths, initial=0))
-            return [packed[start:stop] for start, stop in bounds]
+            return [self._draw.stored(packed[start:stop]) for start, stop in bounds]
         if self._real is not None:
             padded = np.full((*self.positions, *packed.shape[1:]), padding, packed.dtype)
             padded[self._real] = packed
@@ -51,7 +51,10 @@ class Sequences:
     def rows(self, kind: str) -> Any:
         """Emissions, or marginals."""
         draw = self._draw
-        return self.laid_out(draw.spoiled(draw.scores((self.total, self.labels), kind)))
+        rows = self.laid_out(draw.spoiled(draw.scores((self.total, self.labels), kind)))
+        if self.layout == "list" and draw.chance(0.1):
+            rows[-1] = np.asarray(rows[-1], np.float64)
+        return rows
 
     def allowed(self, count: int) -> Any:
         if self._draw.chance(0.25):

@@ -12,7 +12,8 @@ from .draw import Array, Draw
 
 
 def best(draw: Draw) -> Call:
-    return marginals(draw)._replace(exact_ties=draw.ties)
+    sentences = _Sentences(draw, draw.between(125, 132) if draw.large and draw.chance(0.2) else 0)
+    return Call((sentences.posterior(),), {"on_infeasible": draw.on_infeasible()}, draw.ties)
 
 
 def marginals(draw: Draw) -> Call:
@@ -41,10 +42,12 @@ def decode(draw: Draw) -> Call:
 class _Sentences:
     """The lengths and the layout of a batch, and its number of relations, if it has any."""
 
-    def __init__(self, draw: Draw) -> None:
+    def __init__(self, draw: Draw, words: int = 0) -> None:
         self._draw = draw
         count, shortest, longest = draw.pick([1, 1, 1, 2]), 1, 4
-        if draw.large:
+        if words:
+            count, shortest, longest = 1, words, words
+        elif draw.large:
             count, shortest, longest = draw.pick([(1, 15, 18), (1, 23, 34), (300, 1, 9)])
         elif draw.medium:
             count, shortest, longest = draw.pick([(1, 5, 9), (1, 5, 9), (9, 1, 3)])

@@ -17,7 +17,8 @@ from .. import reference
 from .._arrays import as_count
 from .._errors import InfeasibleError, InputError
 from . import _allocate, _candidates, _chain, _flat, _sets, _spans, _trees
-from ._report import Comparison, Difference, Report
+from ._comparison import Comparison
+from ._report import Difference, Report
 
 _CHECKS: dict[str, Callable[..., Comparison]] = {
     **_flat.CHECKS,

@@ -11,8 +11,8 @@ import numpy as np
 from ..reference._allocate import Allocation
 from ..reference._numbers import exact, rounded
 from ..reference._values import Index
-from ._flat import _allowance, _wrong_risk
-from ._report import Comparison, malformed
+from ._comparison import Comparison, malformed_pair
+from ._flat import risk_allowance, wrong_risk
 
 
 def _allocate(result: Any, **arguments: Any) -> Comparison:
@@ -25,8 +25,9 @@ def _allocate(result: Any, **arguments: Any) -> Comparison:
         if action not in choices.allowed(index):
             yield f"action {action} is not feasible"
         else:
-            expected, allowance = choices.risks(index)[action], _allowance(choices, index, action)
-            yield from _wrong_risk(choices, index, action, risk, expected, allowance)
+            expected = choices.risks(index)[action]
+            allowance = risk_allowance(choices, index, action)
+            yield from wrong_risk(choices, index, action, risk, expected, allowance)
 
     def together() -> Iterator[str]:
         actions = [int(result.action[index]) for index in problem.indices]
@@ -43,7 +44,7 @@ def _allocate(result: Any, **arguments: Any) -> Comparison:
         for index, own, risks, best in zip(problem.indices, actions, *problem.solve(), strict=True):
             if own != best:
                 excess += exact(risks[own]) - exact(risks[best])
-                allowance += max(_allowance(choices, index, own, best), spacing)
+                allowance += max(risk_allowance(choices, index, own, best), spacing)
                 row = index[0] if len(index) == 1 else index
                 differing.append(f"row {row} has action {own}, not {best}")
         if rounded(excess) > allowance:
@@ -52,8 +53,7 @@ def _allocate(result: Any, **arguments: Any) -> Comparison:
                 f"{'; '.join(differing[:5])}"
             )
 
-    faults = malformed("action", result.action, batch, np.int64)
-    faults += malformed("risk", result.risk, batch, dtype)
+    faults = malformed_pair(result, batch, batch, dtype)
     return Comparison("row", batch, faults, problems, together)
 
 

@@ -13,7 +13,7 @@ from ..candidates._intake import Group, Loss, read_group, read_groups
 from ..reference._numbers import expectation
 from ..reference._values import FLOAT64, Index
 from ..reference.candidates._decode import losses_of, weights_of
-from ._report import PRECISION, Comparison, differs, malformed
+from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair
 
 _USED_UP = "is an iterator, which the call used up; pass a list"
 
@@ -67,8 +67,7 @@ def _decisions(result: Any, groups: list[Group], loss: Loss, batch: Index) -> Co
             f"the risk of action {action}", float(result.risk[index]), risk, allowance
         )
 
-    faults = malformed("action", result.action, batch, np.int64)
-    faults += malformed("risk", result.risk, batch, np.float64)
+    faults = malformed_pair(result, batch, batch)
     return Comparison("group", batch, faults, problems)
 
 

@@ -13,13 +13,15 @@ from .._labels import show
 from ..chain import Posterior
 from ..constraints import Automaton
 from ..reference._numbers import Exact, rounded
+from ..reference._outputs import refuse_infeasible
 from ..reference._values import Index
 from ..reference.chain import _lattice
 from ..reference.chain._decode import Problem
 from ..reference.chain._layout import Layout, read
-from ..reference.chain._model import Paths, checked_sums, refuse_infeasible
+from ..reference.chain._model import checked_sums
+from ..reference.chain._paths import Paths
 from ..reference.chain._posterior import log_partition, log_probs, paths_to_score, read_posterior
-from ._report import PRECISION, Comparison, differs, malformed
+from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair
 
 
 def _best(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
@@ -34,7 +36,8 @@ def _best(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
 
         return _path_problems(result, layout, sequence, chain, on_infeasible, "score", allowance)
 
-    return Comparison("sequence", layout.batch, malformed_pair(result, layout), problems)
+    faults = malformed_pair(result, layout.shapes(), layout.batch)
+    return Comparison("sequence", layout.batch, faults, problems)
 
 
 def _viterbi(
@@ -63,7 +66,7 @@ def _marginals(
     def problems(sequence: Index) -> Iterator[str]:
         summed, expected = checked_sums(model.chain(sequence), sequence), {}
         if summed is None:
-            refuse_infeasible(sequence, on_infeasible == "mark")
+            refuse_infeasible("sequence", sequence, on_infeasible == "mark")
         else:
             expected = dict(zip(layout.places(sequence), compute(summed), strict=True))
         for place in layout.slots(sequence):
@@ -76,7 +79,7 @@ def _marginals(
                 name = f"the marginal at {[*place, *at]}"
                 yield from differs(name, float(values[at]), float(wanted[at]), allowance)
 
-    faults = _malformed_layout("the result", result, layout, layout.dtype, layout.shapes(*own))
+    faults = malformed("the result", result, layout.shapes(*own), layout.dtype)
     return Comparison("sequence", layout.batch, faults, problems)
 
 
@@ -88,7 +91,7 @@ def _top_k(result: Any, self: Posterior, k: int, on_infeasible: str) -> Comparis
         chain, seen = model.chain(sequence), set()
         best = _lattice.top_paths(chain, max(k, 1))
         if not best:
-            refuse_infeasible(sequence, on_infeasible == "mark")
+            refuse_infeasible("sequence", sequence, on_infeasible == "mark")
         allowance = partial(_score_allowance, layout, chain)
         for rank in range(k):
             paths = layout.layer(result[0], rank)
@@ -102,8 +105,7 @@ def _top_k(result: Any, self: Posterior, k: int, on_infeasible: str) -> Comparis
                 yield f"the path {show(path)} comes twice"
             seen.add(path)
 
-    faults = _malformed_layout("action", result[0], layout, np.int64, layout.stacked_shapes(k))
-    faults += malformed("score", result[1], (*layout.batch, k), np.float64)
+    faults = malformed_pair(result, layout.stacked_shapes(k), (*layout.batch, k))
     return Comparison("sequence", layout.batch, faults, problems)
 
 
@@ -143,7 +145,8 @@ def _decode(result: Any, on_infeasible: str, **arguments: Any) -> Comparison:
             result, layout, sequence, lattice, on_infeasible, "risk", lambda *_: allowance
         )
 
-    return Comparison("sequence", layout.batch, malformed_pair(result, layout), problems)
+    faults = malformed_pair(result, layout.shapes(), layout.batch)
+    return Comparison("sequence", layout.batch, faults, problems)
 
 
 def _risk(result: Any, actions: object, **arguments: Any) -> Comparison:
@@ -180,7 +183,7 @@ def _path_problems(
     """What is wrong with a returned path and its "score" or "risk", as `name` says."""
     best = None if lattice is None else _lattice.best_path(lattice)
     if best is None:
-        refuse_infeasible(sequence, on_infeasible == "mark")
+        refuse_infeasible("sequence", sequence, on_infeasible == "mark")
     yield from _rank_problems(result, layout, sequence, lattice, best, name, allowance_for)
 
 
@@ -246,25 +249,6 @@ def _risk_allowance(problem: Problem, sequence: Index) -> float:
         switch = max(abs(cost) for row in problem.switch_costs for cost in row)
         largest += [rounded(switch)] * (len(places) - 1)
     return sum(precision * cost for cost in largest)
-
-
-def malformed_pair(result: Any, layout: Layout) -> list[str]:
-    faults = _malformed_layout("action", result[0], layout, np.int64, layout.shapes())
-    return faults + malformed("the total", result[1], layout.batch, np.float64)
-
-
-def _malformed_layout(
-    name: str, result: Any, layout: Layout, dtype: Any, shapes: list[tuple[int, ...]]
-) -> list[str]:
-    if not layout.listed:
-        return malformed(name, result, shapes[0], dtype)
-    if not isinstance(result, list) or len(result) != len(shapes):
-        return [f"{name} is not a list of {len(shapes)} arrays"]
-    return [
-        fault
-        for index, (piece, shape) in enumerate(zip(result, shapes, strict=True))
-        for fault in malformed(f"{name}[{index}]", piece, shape, dtype)
-    ]
 
 
 CHECKS: dict[str, Callable[..., Comparison]] = {

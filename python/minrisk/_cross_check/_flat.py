@@ -11,7 +11,7 @@ import numpy as np
 from ..reference._flat import Choices, Joint, MaskedValues, first_least
 from ..reference._numbers import expectation
 from ..reference._values import Index
-from ._report import PRECISION, Comparison, differs, malformed
+from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair
 
 
 def _risk(result: Any, probs: object, loss: object, axis: int, kind: str) -> Comparison:
@@ -21,8 +21,8 @@ def _risk(result: Any, probs: object, loss: object, axis: int, kind: str) -> Com
     def problems(index: Index) -> Iterator[str]:
         returned = result[rows.with_axis(index, slice(None))].tolist()
         for action, risk in enumerate(problem.risks(index)):
-            allowance = _allowance(problem, index, action)
-            yield from _wrong_risk(problem, index, action, returned[action], risk, allowance)
+            allowance = risk_allowance(problem, index, action)
+            yield from wrong_risk(problem, index, action, returned[action], risk, allowance)
 
     shape = rows.with_axis(rows.batch, problem.actions)
     return Comparison("row", rows.batch, malformed("risk", result, shape, rows.dtype), problems)
@@ -50,17 +50,16 @@ def _decode(
         elif action not in feasible:
             yield f"action {action} is not feasible; the reference has action {best}"
         else:
-            allowance = _allowance(problem, index, action, best)
+            allowance = risk_allowance(problem, index, action, best)
             # Two risks that the working precision rounds alike are a tie.
             if risks[action] - risks[best] > max(allowance, spacing):
                 yield (
                     f"action {action} has risk {risks[action]!r}, but action {best} has "
                     f"{risks[best]!r}"
                 )
-            yield from _wrong_risk(problem, index, action, risk, risks[action], allowance)
+            yield from wrong_risk(problem, index, action, risk, risks[action], allowance)
 
-    faults = malformed("action", result.action, batch, np.int64)
-    faults += malformed("risk", result.risk, batch, problem.rows.dtype)
+    faults = malformed_pair(result, batch, batch, problem.rows.dtype)
     return Comparison("row", batch, faults, problems)
 
 
@@ -94,14 +93,14 @@ def _marginalize(
     return Comparison("row", rows.batch, faults, problems)
 
 
-def _allowance(problem: Choices, index: Index, *actions: int) -> float:
+def risk_allowance(problem: Choices, index: Index, *actions: int) -> float:
     """The precision's share of the expected absolute loss of `actions`."""
     weights, table = problem.weights(index), problem.tables.at(index)
     precision = PRECISION[problem.rows.dtype]
     return sum(precision * expectation(weights, list(map(abs, table[a]))) for a in actions)
 
 
-def _wrong_risk(
+def wrong_risk(
     problem: Choices, index: Index, action: int, risk: float, expected: float, allowance: float
 ) -> Iterator[str]:
     """A probability below the normal floats has no digits to give the number reported."""

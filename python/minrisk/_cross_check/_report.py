@@ -1,29 +1,12 @@
-"""What a structure's check hands to `cross_check`, and what that hands back."""
+"""What `cross_check` hands back."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
+from ..reference._values import Index
 
-from ..reference._values import FLOAT64, Dtype, Index
-
-PRECISION: dict[Dtype, float] = {np.dtype(np.float32): 1e-4, FLOAT64: 1e-9}
 _SHOWN = 5
-
-
-class Comparison(NamedTuple):
-    """A result beside the reference, which has not yet computed anything."""
-
-    unit: str
-    batch: tuple[int, ...]
-    malformed: list[str]
-    """What is wrong with the result's shapes or dtypes. If anything is, no row is read."""
-    problems: Callable[[Index], Iterator[str]]
-    """What is wrong in one row. Only the first problem is asked for."""
-    together: Callable[[], Iterator[str]] | None = None
-    """For rows that depend on each other: what is wrong with them all, if each is sound."""
 
 
 class Difference(NamedTuple):
@@ -70,17 +53,3 @@ class Report:
         if len(self.differences) > _SHOWN:
             lines.append(f"  and {len(self.differences) - _SHOWN} more")
         return "\n".join(lines)
-
-
-def malformed(name: str, value: object, shape: tuple[int, ...], dtype: Any) -> list[str]:
-    if not isinstance(value, np.ndarray | np.generic):
-        return [f"{name} is a {type(value).__name__}, not a numpy array"]
-    if (value.shape, value.dtype) != (shape, np.dtype(dtype)):
-        return [f"{name} is {value.dtype} {value.shape}, not {np.dtype(dtype)} {shape}"]
-    return []
-
-
-def differs(name: str, value: float, expected: float, allowance: float) -> Iterator[str]:
-    """A problem, unless `value` is within `allowance` of `expected`. NaN never is."""
-    if value != expected and not abs(value - expected) <= allowance:
-        yield f"{name} is {value!r}, but the reference has {expected!r}"

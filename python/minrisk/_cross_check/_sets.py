@@ -21,7 +21,7 @@ from ..reference.sets._problems import (
 )
 from ..reference.sets._truths import Additive, Members, Truth
 from ..sets._losses import SetLoss
-from ._report import PRECISION, Comparison, differs, malformed
+from ._comparison import PRECISION, Comparison, differs, malformed
 
 
 def _decode(result: Any, probs: object, loss: SetLoss, kind: str, **limits: Any) -> Comparison:

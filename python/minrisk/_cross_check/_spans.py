@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from .._labels import show
+from ..reference._outputs import refuse_infeasible
 from ..reference._values import Index
 from ..reference.chain._layout import Layout, read
-from ..reference.chain._model import refuse_infeasible
 from ..reference.spans._decode import Listed, Problem, listed, risk, span_array
 from ..reference.spans._from_tags import Tagged, stretches
 from ..spans._scheme import Scheme, read_scheme
-from ._chain import malformed_pair, padding_problems
-from ._report import PRECISION, Comparison, differs, malformed
+from ._chain import padding_problems
+from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair
 
 
 def _probabilities(
@@ -29,7 +29,7 @@ def _probabilities(
     def problems(sequence: Index) -> Iterator[str]:
         spans = problem.spans(sequence)
         if spans is None:
-            refuse_infeasible(sequence, on_infeasible == "mark")
+            refuse_infeasible("sequence", sequence, on_infeasible == "mark")
         known = {row[1:4]: row[4] for row in listed(layout, sequence, spans or {})}
         own = {row[1:4]: row[4] for row in _rows(result, sequence)}
         for span, probability in own.items():
@@ -65,7 +65,7 @@ def _decode(
         )
         yield from padding_problems(result.action, layout, sequence, places)
         if spans is None:
-            refuse_infeasible(sequence, on_infeasible == "mark")
+            refuse_infeasible("sequence", sequence, on_infeasible == "mark")
             yield from differs("the risk of an infeasible sequence", total, math.inf, 0)
             yield from differs("its number of spans", len(rows), 0, 0)
             return
@@ -88,7 +88,8 @@ def _decode(
             yield f"the tags {show(tags)} have risk {own!r}, but {show(best_tags)} have {least!r}"
         yield from differs("the risk of the spans", total, own, allowance)
 
-    faults = malformed_pair(result, layout) + _malformed(result.spans, layout, problem.scheme)
+    faults = malformed_pair(result, layout.shapes(), layout.batch)
+    faults += _malformed(result.spans, layout, problem.scheme)
     return Comparison("sequence", layout.batch, faults, problems)
 
 

@@ -10,22 +10,15 @@ import numpy as np
 
 from .._labels import show
 from ..reference._numbers import rounded
+from ..reference._outputs import refuse_infeasible
 from ..reference._values import Index
 from ..reference.trees._decode import negated_risks, word_costs
 from ..reference.trees._posterior import log_partition, log_prob
-from ..reference.trees._sentences import (
-    Sentence,
-    Sentences,
-    Tree,
-    Values,
-    part,
-    read_tree,
-    refuse_treeless,
-)
+from ..reference.trees._sentences import Sentence, Sentences, Tree, Values, part, read_tree
 from ..trees import Posterior
 from ..trees._decode import read_problem
-from ..trees._model import Shape, read_heads
-from ._report import PRECISION, Comparison, differs, malformed
+from ..trees._model import read_heads
+from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair
 
 
 def _best(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
@@ -53,7 +46,7 @@ def _marginals(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
     def problems(index: Index) -> Iterator[str]:
         arcs, table = batch.sentence(index).marginals(), part(result, index)
         if arcs is None:
-            refuse_treeless(index, on_infeasible == "mark")
+            refuse_infeasible("sentence", index, on_infeasible == "mark")
         expected = np.full(table.shape, np.nan)
         batch.write_marginals(expected, arcs or {})
         for place, wanted in np.ndenumerate(expected):
@@ -61,7 +54,7 @@ def _marginals(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
             target = (0.0, 0.0) if np.isnan(wanted) else (float(wanted), PRECISION[batch.dtype])
             yield from differs(f"the marginal at {list(place)}", float(table[place]), *target)
 
-    faults = _misshapen("the result", result, batch.shapes(tuple), batch.dtype)
+    faults = malformed("the result", result, batch.shapes(tuple), batch.dtype)
     return Comparison("sentence", batch.batch, faults, problems)
 
 
@@ -108,7 +101,7 @@ def _chosen_trees(
         values, allowance = goal(sentence, index)
         action, total, best = part(result[0], index), float(result[1][index]), sentence.best(values)
         if best is None:
-            refuse_treeless(index, on_infeasible == "mark")
+            refuse_infeasible("sentence", index, on_infeasible == "mark")
         if (action[len(best or ()) :] != -1).any():
             yield f"the action is {show(action.tolist())}, but must be -1 where there is no arc"
         if best is None:
@@ -130,8 +123,7 @@ def _chosen_trees(
         rounding = _allowance(batch, sentence, tree) if allowance is None else allowance
         yield from differs(f"the {name} of the tree", total, value, rounding)
 
-    faults = _misshapen("action", result[0], batch.shapes(batch.model.tree_shape), np.int64)
-    faults += malformed(f"the {name}", result[1], batch.batch, np.float64)
+    faults = malformed_pair(result, batch.shapes(batch.model.tree_shape), batch.batch)
     return Comparison("sentence", batch.batch, faults, problems)
 
 
@@ -139,15 +131,6 @@ def _allowance(batch: Sentences, sentence: Sentence, tree: Tree | None) -> float
     """Only the arcs of `tree` count, so a huge score that no tree can use excuses nothing."""
     terms = [] if tree is None else sentence.terms(sentence.scores, tree) or []
     return sum(PRECISION[batch.dtype] * (1 + abs(rounded(term))) for term in terms)
-
-
-def _misshapen(name: str, value: Any, shapes: Shape | list[Shape], dtype: Any) -> list[str]:
-    if not isinstance(shapes, list):
-        return malformed(name, value, shapes, dtype)
-    if not isinstance(value, list) or len(value) != len(shapes):
-        return [f"{name} is not a list of {len(shapes)} arrays"]
-    faults = (malformed(f"{name}[{i}]", value[i], shape, dtype) for i, shape in enumerate(shapes))
-    return [fault for own in faults for fault in own]
 
 
 CHECKS: dict[str, Callable[..., Comparison]] = {

@@ -11,7 +11,7 @@ from .._errors import InfeasibleError
 from .._results import Decision
 from ._flat import Choices
 from ._numbers import Exact, exact
-from ._values import filled
+from ._outputs import filled
 
 Costs = dict[int, Exact]
 """One row's cost of each action that it allows."""

@@ -10,20 +10,12 @@ import numpy as np
 
 from .. import _flat as checks
 from .._arrays import Array, as_array, as_booleans, as_floats, as_integers, marks_infeasible
-from .._errors import InfeasibleError
 from .._labels import column_names
 from .._results import Decision
 from ._numbers import expectation
-from ._values import (
-    Index,
-    Row,
-    Tables,
-    checked_risk,
-    class_weights,
-    columns_of_truths,
-    filled,
-    own_index,
-)
+from ._outputs import checked_risk, filled, refuse_infeasible
+from ._tables import Tables, columns_of_truths
+from ._values import Index, Row, class_weights, own_index
 
 
 def risk(probs: object, loss: object, *, axis: int = -1, kind: str = "probs") -> Array:
@@ -36,7 +28,7 @@ def risk(probs: object, loss: object, *, axis: int = -1, kind: str = "probs") ->
     """
     problem = Choices(probs, loss, None, axis, kind)
     rows = problem.rows
-    risks = filled(rows.with_axis(rows.batch, problem.actions), 0, rows.dtype)
+    risks: Array = filled(rows.with_axis(rows.batch, problem.actions), 0, rows.dtype)
     for index in np.ndindex(rows.batch):
         risks[rows.with_axis(index, slice(None))] = problem.risks(index)
     return risks
@@ -99,7 +91,7 @@ def marginalize(
     array([[0.5, 0.5]])
     """
     joint = Joint(outputs, probs, n_labels, kind)
-    marginals = filled(joint.shape, 0, joint.rows.dtype)
+    marginals: Array = filled(joint.shape, 0, joint.rows.dtype)
     for index in np.ndindex(joint.rows.batch):
         for position, row in enumerate(joint.marginals(index)):
             marginals[index][position] = row
@@ -107,10 +99,8 @@ def marginalize(
 
 
 def first_least(values: Sequence[float], allowed: Sequence[int], index: Index, mark: bool) -> int:
-    if not allowed and not mark:
-        raise InfeasibleError.about(
-            "row", "has nothing allowed; allow an action, or pass on_infeasible='mark'", index
-        )
+    if not allowed:
+        refuse_infeasible("row", index, mark)
     return min(allowed, key=values.__getitem__, default=-1)
 
 
@@ -161,9 +151,12 @@ class Choices:
         self._columns = columns_of_truths(loss, columns, self.rows.width)
         self._mask = None if allowed is None else as_booleans(allowed, "allowed")
         self._kind = kind
+        self._latest: tuple[Index, list[float]] | None = None
 
     def weights(self, index: Index) -> list[float]:
-        return class_weights(self.rows.at(index, self._columns), self._kind)
+        if self._latest is None or self._latest[0] != index:
+            self._latest = index, class_weights(self.rows.at(index, self._columns), self._kind)
+        return self._latest[1]
 
     def risks(self, index: Index) -> list[float]:
         weights, dtype = self.weights(index), self.rows.dtype

@@ -1,4 +1,4 @@
-"""Reads a posterior's and a loss's numbers one row at a time, and checks them."""
+"""Reads a posterior's numbers one row at a time, and checks them."""
 
 from __future__ import annotations
 
@@ -8,10 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, as_floats, first_leaf
 from .._errors import InputError
-from .._labels import Names
-from .._loss import Loss
 
 Index = tuple[int, ...]
 Table = list[list[float]]
@@ -19,8 +16,6 @@ Dtype = np.dtype[Any]
 
 FLOAT64: Dtype = np.dtype(np.float64)
 SUM_TOLERANCE = 0.015
-# The least magnitude that rounds to infinity.
-_OVERFLOW: dict[Dtype, float] = {np.dtype(np.float32): 2.0**128 - 2.0**103, FLOAT64: math.inf}
 
 
 class Row(NamedTuple):
@@ -42,8 +37,8 @@ class Row(NamedTuple):
         return InputError.about(self.argument, f"is {self.values[entry]}; {problem}", place)
 
 
-def check_row(row: Row, kind: str, option: str = "kind") -> None:
-    """`row` must hold what the argument called `option` says that it does."""
+def check_entries(row: Row, kind: str, option: str = "kind") -> None:
+    """Each entry must be of the `kind` that the argument called `option` gives."""
     for entry, value in enumerate(row.values):
         if math.isnan(value) or value == math.inf:
             raise row.error("NaN and +inf are not valid, so check the model's output", entry)
@@ -53,6 +48,10 @@ def check_row(row: Row, kind: str, option: str = "kind") -> None:
                 f"{option}='logits'",
                 entry,
             )
+
+
+def check_row(row: Row, kind: str, option: str = "kind") -> None:
+    check_entries(row, kind, option)
     if kind == "probs" and abs(sum(row.values) - 1) > SUM_TOLERANCE:
         raise row.error(
             f"sums to {sum(row.values):.6g}, not 1; for counts or likelihoods pass "
@@ -75,71 +74,3 @@ def class_weights(row: Row, kind: str) -> list[float]:
 def own_index(index: Index, leading: tuple[int, ...]) -> Index:
     """Where a row of the batch is in an argument whose `leading` axes broadcast over it."""
     return tuple(0 if size == 1 else i for i, size in zip(index, leading, strict=False))
-
-
-def columns_of_truths(loss: object, columns: Names | None, classes: int) -> list[int]:
-    """For each of the loss's truths, the posterior's column: by name, if both have names."""
-    named = first_leaf(loss)
-    if isinstance(named, Loss) and named._label_names is not None and columns is not None:
-        return [columns.index(name) for name in named.labels]
-    return list(range(classes))
-
-
-class Tables:
-    """The ``[action][truth]`` table of each row of a batch."""
-
-    def __init__(self, loss: object, classes: int, dtype: Dtype) -> None:
-        if isinstance(loss, str):
-            loss = 1.0 - np.eye(classes)
-        self._loss = loss if isinstance(loss, Loss) else as_floats(loss, "loss")
-        self._leading, self._dtype = self._loss.shape[:-2], dtype
-        self._latest: tuple[Index, Table] | None = None
-
-    def at(self, index: Index) -> Table:
-        own = own_index(index, self._leading)
-        if self._latest is None or self._latest[0] != own:
-            loss = self._loss
-            table = _table_at(loss, own) if isinstance(loss, Loss) else loss[own].tolist()
-            self._latest = own, checked_table(table, own, self._dtype)
-        return self._latest[1]
-
-
-def checked_table(table: Table, index: Index, dtype: Dtype) -> Table:
-    limit = _OVERFLOW[dtype]
-    for action, costs in enumerate(table):
-        for truth, cost in enumerate(costs):
-            if not abs(cost) < limit:
-                raise InputError.about(
-                    "loss",
-                    f"is {cost}; it must be finite in {dtype.name}, so use smaller units, or "
-                    "forbid an action with allowed=",
-                    (*index, action, truth),
-                )
-    return table
-
-
-def checked_risk(risk: float, dtype: Dtype = FLOAT64) -> float:
-    if not abs(risk) < _OVERFLOW[dtype]:
-        raise InputError.about("loss", f"gives a risk that overflows {dtype}; use smaller units")
-    return risk
-
-
-def filled(shape: tuple[int, ...], value: float, dtype: Any) -> Array:
-    """A result, before its rows are written."""
-    if math.prod(shape) * np.dtype(dtype).itemsize > np.iinfo(np.intp).max:
-        raise MemoryError(f"cannot allocate a result of shape {shape}; use a smaller input")
-    return np.full(shape, value, dtype)
-
-
-def _table_at(loss: Loss, index: Index) -> Table:
-    """A loss scaled by row is small, but all of its tables together need not fit in memory."""
-
-    def pick(part: Array | None) -> Array | None:
-        return None if part is None else np.asarray(part[own_index(index, part.shape)])
-
-    table: Table = []
-    for block in loss._blocks:
-        values = block.values[own_index(index, block.leading_shapes[0])]
-        own = block._replace(values=values, scale=pick(block.scale), offset=pick(block.offset))
-        table += own.dense().tolist()
-    return table

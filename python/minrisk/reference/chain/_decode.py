@@ -16,20 +16,14 @@ from ...chain import _decode as checks
 from ...chain._model import Inputs, check_automaton, read_paths
 from ...constraints import Automaton
 from .._numbers import Exact, exact, expectation, rounded
-from .._values import (
-    Index,
-    Table,
-    Tables,
-    checked_risk,
-    checked_table,
-    class_weights,
-    columns_of_truths,
-    filled,
-)
+from .._outputs import checked_risk, filled, refuse_infeasible
+from .._tables import Tables, checked_table, columns_of_truths
+from .._values import Index, Table, class_weights
 from . import _lattice
 from ._lattice import State
 from ._layout import PerPosition
-from ._model import Acceptor, Chain, Chains, Paths, checked_sums, read_allowed, refuse_infeasible
+from ._model import Acceptor, Chain, Chains, checked_sums, read_allowed
+from ._paths import Paths
 
 
 def decode(
@@ -58,12 +52,12 @@ def decode(
         posterior, loss, kind, lengths, mask, switch_cost, allowed, constraint, support
     )
     layout = problem.layout
-    paths, risks = layout.result(-1, np.int64), filled(layout.batch, math.inf, np.float64)
+    paths, risks = filled(layout.shapes(), -1, np.int64), filled(layout.batch, math.inf, np.float64)
     for sequence in layout.sequences():
         predictions = problem.predictions(sequence)
         best = None if predictions is None else _lattice.best_path(predictions)
         if best is None:
-            refuse_infeasible(sequence, mark)
+            refuse_infeasible("sequence", sequence, mark)
         else:
             layout.write(paths, sequence, best[0])
             risks[sequence] = as_risk(best[1])

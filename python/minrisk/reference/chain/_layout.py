@@ -11,7 +11,8 @@ import numpy as np
 from ..._arrays import Array, as_array, as_floats, as_integers
 from ...chain._model import Inputs
 from ...chain._sequences import Sequences
-from .._values import Index, filled, own_index
+from .._outputs import Shapes
+from .._values import Index, own_index
 
 
 class Layout:
@@ -65,23 +66,17 @@ class Layout:
         """Where `place` is in one array, which beside a list has the sequences end to end."""
         return (self._starts[place[0]] + place[1],) if self.listed else place
 
-    def shapes(self, *own: int) -> list[tuple[int, ...]]:
-        """The shape of each array of a result that has the axes `own` at each position."""
+    def shapes(self, *own: int) -> Shapes:
+        """The shape of a result that has the axes `own` at each position."""
         if self.listed:
             return [(len(item), *own) for item in self.emissions]
-        return [(*self.emissions.shape[:-1], *own)]
+        return (*self.emissions.shape[:-1], *own)
 
-    def result(self, padding: float, dtype: Any, *own: int) -> Any:
-        arrays = [filled(shape, padding, dtype) for shape in self.shapes(*own)]
-        return arrays if self.listed else arrays[0]
-
-    def stacked_shapes(self, count: int) -> list[tuple[int, ...]]:
-        """Likewise for a result with `count` paths for each sequence."""
-        return [(*shape[:-1], count, shape[-1]) for shape in self.shapes()]
-
-    def stacked_result(self, count: int) -> Any:
-        arrays = [filled(shape, -1, np.int64) for shape in self.stacked_shapes(count)]
-        return arrays if self.listed else arrays[0]
+    def stacked_shapes(self, count: int) -> Shapes:
+        """The shape of a result with `count` paths for each sequence."""
+        if self.listed:
+            return [(count, len(item)) for item in self.emissions]
+        return (*self.emissions.shape[:-2], count, self.emissions.shape[-2])
 
     def layer(self, stacked: Any, number: int) -> Any:
         """A view of one path for each sequence, laid out like the emissions."""

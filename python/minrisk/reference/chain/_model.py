@@ -6,12 +6,12 @@ import math
 from typing import Any
 
 from ..._arrays import as_booleans, as_floats, is_sparse
-from ..._errors import InfeasibleError, InputError
-from ..._labels import Names, column_names
-from ...chain._model import Inputs, Model, read_paths, read_stacked_paths
+from ..._labels import column_names
+from ...chain._model import Inputs, Model
 from ...constraints import Automaton
-from .._numbers import Exact, exact, rounded
-from .._values import Index, Row, check_row
+from .._numbers import Exact, exact
+from .._outputs import checked_score
+from .._values import Index, Row, check_entries, check_row
 from ._lattice import Lattice, State, Sums, sums
 from ._layout import Layout, PerPosition, read
 
@@ -108,83 +108,17 @@ class Chain:
         return state[1] in self._model.given.accept
 
 
-class Paths:
-    """An argument that holds one of `count` labels or actions at each position."""
-
-    def __init__(
-        self, layout: Layout, paths: object, argument: str, count: int, names: Names | None
-    ) -> None:
-        read_paths(paths, argument, layout.checked, names)
-        self._layout, self._argument, self._count = layout, argument, count
-        indices = layout.checked.label_indices
-        self._paths = PerPosition(layout, paths, 0, lambda path: indices(path, names, argument))
-
-    def at(self, sequence: Index) -> list[int]:
-        places = self._layout.places(sequence)
-        path = [self._paths.at(place) for place in places]
-        for place, label in zip(places, path, strict=True):
-            _check_label(label, self._count, self._argument, self._paths.index(place))
-        return path
-
-
-class StackedPaths:
-    """An argument that holds several paths for each sequence, as `top_k` gives them."""
-
-    def __init__(self, model: Chains, paths: Any) -> None:
-        read_stacked_paths(paths, model.layout.checked, model.names)
-        self._layout, self._labels = model.layout, model.labels
-        items = paths if model.layout.listed else [paths]
-        arrays = [model.layout.checked.label_indices(item, model.names, "paths") for item in items]
-        self._paths = arrays if model.layout.listed else arrays[0]
-        self.count: int = arrays[0].shape[-2]
-
-    def at(self, sequence: Index, number: int) -> list[int] | None:
-        """None for a spare slot."""
-        places = self._layout.places(sequence)
-        layer = self._layout.layer(self._paths, number)
-        path = [read(layer, place) for place in places]
-        if set(path) == {-1}:
-            return None
-        for place, label in zip(places, path, strict=True):
-            _check_label(label, self._labels, "paths", (*place[:-1], number, place[-1]))
-        return path
-
-
 def read_allowed(layout: Layout, allowed: object, count: int) -> PerPosition:
     mask = [True] * count if allowed is None else allowed
     return PerPosition(layout, mask, 1, lambda value: as_booleans(value, "allowed"))
-
-
-def checked_score(score: Exact, sequence: Index) -> float:
-    value = rounded(score)
-    if math.isinf(value):
-        raise InputError.about(
-            "emissions", "has scores whose sum overflows float64; scale them down", sequence
-        )
-    return value
 
 
 def checked_sums(lattice: Lattice, sequence: Index) -> Sums | None:
     """None if there is no path. Whatever needs the total weight refuses one that overflows."""
     summed = sums(lattice)
     if summed is not None:
-        checked_score(summed.total, sequence)
+        checked_score(summed.total, "emissions", sequence)
     return summed
-
-
-def refuse_infeasible(sequence: Index, mark: bool) -> None:
-    if not mark:
-        raise InfeasibleError.about(
-            "sequence",
-            "has no feasible path; relax what forbids it, or pass on_infeasible='mark'",
-            sequence,
-        )
-
-
-def _check_label(label: int, count: int, argument: str, index: Index) -> None:
-    if not 0 <= label < count:
-        problem = f"is {label}; use an index from 0 to {count - 1}, or mask the position"
-        raise InputError.about(argument, problem, index)
 
 
 def _read_transitions(layout: Layout, transitions: Any, kind: str) -> Steps | PerPosition | None:
@@ -226,8 +160,8 @@ def _log_weights(row: Row, kind: str, option: str) -> Factor:
 def _read_end(end: object, kind: str) -> Factor:
     """Each label has its own probability of ending, so they need not sum to 1."""
     row = Row(_listed(end, "end"), "end", ())
-    weights = _log_weights(row, "weights" if kind == "probs" else kind, "transition_kind")
+    check_entries(row, kind, "transition_kind")
     for label, value in enumerate(row.values):
         if kind == "probs" and value > 1:
             raise row.error("a probability lies in [0, 1], so check transition_kind=", label)
-    return weights
+    return _log_weights(row, "weights" if kind == "probs" else kind, "transition_kind")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,11 @@ from ..._results import Best
 from ...chain._model import are_stacked, read_model
 from ...chain._posterior import read_path_count, read_seed, viterbi_inputs
 from ...constraints import Automaton
-from .._values import Index, filled
+from .._outputs import checked_score, filled, refuse_infeasible
+from .._values import Index
 from . import _lattice
-from ._model import (
-    Chain,
-    Chains,
-    Paths,
-    StackedPaths,
-    checked_score,
-    checked_sums,
-    refuse_infeasible,
-)
+from ._model import Chain, Chains, checked_sums
+from ._paths import Paths, StackedPaths
 
 
 class Posterior(fast.Posterior):
@@ -60,14 +55,15 @@ class Posterior(fast.Posterior):
         """The `k` most probable paths, best first; equal ones in lexicographic order."""
         model, mark = read_posterior(self), marks_infeasible(on_infeasible)
         layout, k = model.layout, read_path_count(k, "k")
-        paths, scores = layout.stacked_result(k), filled((*layout.batch, k), -math.inf, np.float64)
+        paths = filled(layout.stacked_shapes(k), -1, np.int64)
+        scores = filled((*layout.batch, k), -math.inf, np.float64)
         for sequence in layout.sequences():
             best = _lattice.top_paths(model.chain(sequence), max(k, 1))
             if not best:
-                refuse_infeasible(sequence, mark)
+                refuse_infeasible("sequence", sequence, mark)
             for rank, (path, score) in enumerate(best[:k]):
                 layout.write(layout.layer(paths, rank), sequence, path)
-                scores[(*sequence, rank)] = checked_score(score, sequence)
+                scores[(*sequence, rank)] = checked_score(score, "emissions", sequence)
         return Best(paths, scores, model.labels, model.names)
 
     def sample(
@@ -76,11 +72,12 @@ class Posterior(fast.Posterior):
         """`n` random paths for each sequence: the fast twin's distribution, but other draws."""
         model, mark = read_posterior(self), marks_infeasible(on_infeasible)
         layout, n = model.layout, read_path_count(n, "n")
-        generator, paths = random.Random(read_seed(seed)), layout.stacked_result(n)
+        generator = random.Random(read_seed(seed))
+        paths = filled(layout.stacked_shapes(n), -1, np.int64)
         for sequence in layout.sequences():
             summed = checked_sums(model.chain(sequence), sequence)
             if summed is None:
-                refuse_infeasible(sequence, mark)
+                refuse_infeasible("sequence", sequence, mark)
                 continue
             for number, path in enumerate(_lattice.sample(summed, n, generator)):
                 layout.write(layout.layer(paths, number), sequence, path)
@@ -133,7 +130,7 @@ def read_posterior(posterior: fast.Posterior) -> Chains:
 
 def log_partition(chain: Chain, sequence: Index) -> float:
     total = _lattice.log_partition(chain)
-    return -math.inf if total is None else checked_score(total, sequence)
+    return -math.inf if total is None else checked_score(total, "emissions", sequence)
 
 
 def paths_to_score(
@@ -150,12 +147,12 @@ def paths_to_score(
 
 def log_probs(chain: Chain, paths: list[list[int] | None], sequence: Index) -> list[float]:
     total = _lattice.log_partition(chain)
-    checked_score(total or 0, sequence)
+    if total is None:
+        return [-math.inf] * len(paths)
+    checked = partial(checked_score, argument="emissions", index=sequence)
+    checked(total)
     scored = (None if path is None else _lattice.step_scores(chain, path) for path in paths)
-    return [
-        -math.inf if own is None or total is None else checked_score(sum(own) - total, sequence)
-        for own in scored
-    ]
+    return [-math.inf if own is None else checked(sum(own) - total) for own in scored]
 
 
 def _per_position(
@@ -164,11 +161,11 @@ def _per_position(
     """Probabilities with this many `axes` of labels at each position."""
     model = read_posterior(posterior)
     layout = model.layout
-    result = layout.result(0, layout.dtype, *[model.labels] * axes)
+    result = filled(layout.shapes(*[model.labels] * axes), 0, layout.dtype)
     for sequence in layout.sequences():
         summed = checked_sums(model.chain(sequence), sequence)
         if summed is None:
-            refuse_infeasible(sequence, mark)
+            refuse_infeasible("sequence", sequence, mark)
         else:
             layout.write(result, sequence, compute(summed))
     return result
@@ -176,12 +173,13 @@ def _per_position(
 
 def _best(model: Chains, mark: bool) -> Best:
     layout = model.layout
-    paths, scores = layout.result(-1, np.int64), filled(layout.batch, -math.inf, np.float64)
+    paths = filled(layout.shapes(), -1, np.int64)
+    scores = filled(layout.batch, -math.inf, np.float64)
     for sequence in layout.sequences():
         best = _lattice.best_path(model.chain(sequence))
         if best is None:
-            refuse_infeasible(sequence, mark)
+            refuse_infeasible("sequence", sequence, mark)
         else:
             layout.write(paths, sequence, best[0])
-            scores[sequence] = checked_score(best[1], sequence)
+            scores[sequence] = checked_score(best[1], "emissions", sequence)
     return Best(paths, scores[()], model.labels, model.names)

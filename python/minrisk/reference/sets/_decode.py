@@ -10,7 +10,7 @@ from ..._arrays import as_array, marks_infeasible
 from ..._results import Decision
 from ...sets._intake import per_label
 from ...sets._losses import SetLoss
-from .._values import checked_risk, filled
+from .._outputs import checked_risk, filled
 from ._problems import FromProbabilities, FromSamples, Problem, Shortlist, entries, members_of
 
 

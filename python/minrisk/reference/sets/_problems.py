@@ -14,7 +14,8 @@ from ..._arrays import Array, as_array, as_floats
 from ..._errors import InfeasibleError
 from ...sets import Hamming, _intake
 from ...sets._losses import SetLoss
-from .._values import FLOAT64, Dtype, Index, Row, checked_risk, class_weights, own_index
+from .._outputs import checked_risk
+from .._values import FLOAT64, Dtype, Index, Row, class_weights, own_index
 from ._truths import Additive, Independent, Members, Sampled, Score, Truth
 
 # Risks that differ by less than this share are equal but for rounding.

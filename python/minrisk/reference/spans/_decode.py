@@ -17,11 +17,12 @@ from ...spans import _decode as checks
 from ...spans._decode import SpanDecision
 from ...spans._scheme import Scheme
 from .._numbers import Exact, exact, log_sum, rounded
-from .._values import Index, filled
+from .._outputs import filled, refuse_infeasible
+from .._values import Index
 from ..chain import _lattice
 from ..chain._lattice import State
 from ..chain._layout import Layout
-from ..chain._model import Acceptor, Chain, Chains, checked_sums, refuse_infeasible
+from ..chain._model import Acceptor, Chain, Chains, checked_sums
 
 
 class Span(NamedTuple):
@@ -58,7 +59,7 @@ def probabilities(
     for sequence in problem.layout.sequences():
         spans = problem.spans(sequence)
         if spans is None:
-            refuse_infeasible(sequence, mark)
+            refuse_infeasible("sequence", sequence, mark)
         else:
             rows += listed(problem.layout, sequence, {s: p for s, p in spans.items() if p >= least})
     return span_array(rows, problem.scheme)
@@ -84,11 +85,12 @@ def decode(
     mark = marks_infeasible(on_infeasible)
     problem = Problem(post, labels, scheme)
     layout, costs, rows = problem.layout, problem.costs(false_positive, false_negative), []
-    actions, risks = layout.result(-1, np.int64), filled(layout.batch, math.inf, np.float64)
+    actions = filled(layout.shapes(), -1, np.int64)
+    risks = filled(layout.batch, math.inf, np.float64)
     for sequence in layout.sequences():
         spans = problem.spans(sequence)
         if spans is None:
-            refuse_infeasible(sequence, mark)
+            refuse_infeasible("sequence", sequence, mark)
             continue
         tags, chosen = problem.choose(len(layout.places(sequence)), spans, costs)
         layout.write(actions, sequence, tags)

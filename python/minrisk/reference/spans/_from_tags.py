@@ -13,6 +13,7 @@ from ...chain._model import Inputs, read_model
 from ...constraints._tagging import Tagging
 from ...spans._from_tags import as_tag_arrays, checked_indices, warn_of_dropped
 from ...spans._scheme import read_scheme
+from .._outputs import filled
 from .._values import Index
 from ..chain._layout import Layout, read
 from ._decode import Listed, Span, listed, span_array
@@ -86,7 +87,7 @@ class Tagged:
     def _indices(self, arrays: Array | list[Array], names: Names) -> Any:
         if isinstance(arrays, list):
             return [checked_indices(item, True, names, index) for index, item in enumerate(arrays)]
-        real = self.layout.result(False, bool)
+        real = filled(self.layout.shapes(), False, bool)
         for sequence in self.layout.sequences():
             self.layout.write(real, sequence, [True] * len(self.layout.places(sequence)))
         return checked_indices(arrays, real, names)

@@ -14,8 +14,9 @@ from ...trees import Posterior
 from ...trees._decode import read_problem
 from ...trees._results import as_decision
 from .._numbers import exact, rounded
-from .._values import Index, checked_risk, filled
-from ._sentences import Sentence, Sentences, Values, refuse_treeless
+from .._outputs import checked_risk, filled, refuse_infeasible
+from .._values import Index
+from ._sentences import Sentence, Sentences, Values
 
 
 def decode(post: Posterior, loss: object, *, on_infeasible: str = "raise") -> Decision:
@@ -29,14 +30,14 @@ def decode(post: Posterior, loss: object, *, on_infeasible: str = "raise") -> De
     """
     model, costs = read_problem(post, loss)
     batch, mark = Sentences(post), marks_infeasible(on_infeasible)
-    trees = batch.result(model.tree_shape, -1, np.int64)
+    trees = filled(batch.shapes(model.tree_shape), -1, np.int64)
     risks = filled(batch.batch, math.inf, np.float64)
     for index in batch:
         sentence = batch.sentence(index)
         gains = negated_risks(sentence, word_costs(batch, costs, index))
         tree = sentence.best(gains)
         if tree is None:
-            refuse_treeless(index, mark)
+            refuse_infeasible("sentence", index, mark)
             continue
         batch.write_tree(trees, index, tree)
         risks[index] = checked_risk(rounded(-sum(sentence.terms(gains, tree) or ())))

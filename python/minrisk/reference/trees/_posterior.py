@@ -12,8 +12,9 @@ from ..._arrays import marks_infeasible
 from ..._results import Best
 from ...trees._model import check_word_order, read_heads
 from ...trees._results import as_best
-from .._values import Index, filled
-from ._sentences import Sentence, Sentences, Tree, checked_total, part, refuse_treeless
+from .._outputs import checked_score, filled, refuse_infeasible
+from .._values import Index
+from ._sentences import Sentence, Sentences, Tree, part
 
 
 class Posterior(fast.Posterior):
@@ -33,26 +34,27 @@ class Posterior(fast.Posterior):
     def best(self, *, on_infeasible: str = "raise") -> Best:
         """The most probable tree, and its log weight."""
         batch, mark = Sentences(self), marks_infeasible(on_infeasible)
-        trees = batch.result(batch.model.tree_shape, -1, np.int64)
+        trees = filled(batch.shapes(batch.model.tree_shape), -1, np.int64)
         scores = filled(batch.batch, -math.inf, np.float64)
         for index in batch:
             sentence = batch.sentence(index)
             tree = sentence.best(sentence.scores)
             if tree is None:
-                refuse_treeless(index, mark)
+                refuse_infeasible("sentence", index, mark)
                 continue
             batch.write_tree(trees, index, tree)
-            scores[index] = checked_total(sum(sentence.terms(sentence.scores, tree) or ()), index)
+            score = sum(sentence.terms(sentence.scores, tree) or ())
+            scores[index] = checked_score(score, "scores", index)
         return as_best(batch.model, trees, scores[()])
 
     def marginals(self, *, on_infeasible: str = "raise") -> Any:
         """The probability of each arc, laid out like the scores."""
         batch, mark = Sentences(self), marks_infeasible(on_infeasible)
-        result = batch.result(tuple, 0, batch.dtype)
+        result = filled(batch.shapes(tuple), 0, batch.dtype)
         for index in batch:
             arcs = batch.sentence(index).marginals()
             if arcs is None:
-                refuse_treeless(index, mark)
+                refuse_infeasible("sentence", index, mark)
             batch.write_marginals(part(result, index), arcs or {})
         return result
 
@@ -73,11 +75,11 @@ class Posterior(fast.Posterior):
 
 def log_partition(sentence: Sentence, index: Index) -> float:
     total = sentence.log_total()
-    return -math.inf if total is None else checked_total(total, index)
+    return -math.inf if total is None else checked_score(total, "scores", index)
 
 
 def log_prob(sentence: Sentence, tree: Tree, index: Index) -> float:
     terms = sentence.terms(sentence.scores, tree)
     if terms is None or (total := sentence.log_total()) is None:
         return -math.inf
-    return checked_total(min(sum(terms) - total, 0), index)
+    return checked_score(min(sum(terms) - total, 0), "scores", index)

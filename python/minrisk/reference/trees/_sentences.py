@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._arrays import Array, as_floats
-from ..._errors import InfeasibleError, InputError
+from ..._errors import InputError
 from ...trees import Posterior
 from ...trees._model import Shape, read_model
 from .._numbers import Exact, exact, log_sum, rounded
-from .._values import SUM_TOLERANCE, Index, Row, check_row, filled, own_index
+from .._outputs import Shapes
+from .._values import SUM_TOLERANCE, Index, Row, check_entries, own_index
 from ._search import Arc, Graph, best_tree
 from ._totals import arc_marginals, log_total
 
@@ -114,13 +115,13 @@ class Sentences:
         rows = part(self._scores, index)[word, : words + 1].reshape(words + 1, -1).tolist()
         on_itself, rows[word + 1] = sum(rows[word + 1]), []
         for head, row in enumerate(rows):
-            # Only an entry's own faults, so far: a row here is one arc's relations.
+            # A row here is one arc's relations.
             own = (
                 Row(row, "scores", (*place, head))
                 if self.labeled
                 else Row(row, "scores", place, [head])
             )
-            check_row(own, "logits" if kind == "logits" else "weights")
+            check_entries(own, kind)
         total = 1.0
         if kind == "probs":
             total = sum(value for row in rows for value in row)
@@ -149,17 +150,11 @@ class Sentences:
                     raise InputError.about("heads", problem, place)
         return tree
 
-    def shapes(self, shape_for: Callable[[Shape], Shape]) -> Shape | list[Shape]:
+    def shapes(self, shape_for: Callable[[Shape], Shape]) -> Shapes:
         """The shape of a result, or of each item of it."""
         if isinstance(self._scores, list):
             return [shape_for(piece.shape) for piece in self._scores]
         return shape_for(self._scores.shape)
-
-    def result(self, shape_for: Callable[[Shape], Shape], value: float, dtype: Any) -> Any:
-        shapes = self.shapes(shape_for)
-        if isinstance(shapes, list):
-            return [filled(shape, value, dtype) for shape in shapes]
-        return filled(shapes, value, dtype)
 
     def write_tree(self, result: Any, index: Index, tree: Tree) -> None:
         for word, (head, relation) in enumerate(tree):
@@ -178,16 +173,3 @@ def part(pieces: Any, index: Index) -> Any:
 
 def read_tree(action: Array) -> Tree:
     return [tuple(arc) if action.ndim == 2 else (arc, 0) for arc in action.tolist()]
-
-
-def checked_total(total: Exact, index: Index) -> float:
-    if math.isinf(value := rounded(total)):
-        problem = "has scores whose sum overflows float64; scale them down"
-        raise InputError.about("scores", problem, index)
-    return value
-
-
-def refuse_treeless(index: Index, mark: bool) -> None:
-    if not mark:
-        problem = "has no possible tree; relax what forbids it, or pass on_infeasible='mark'"
-        raise InfeasibleError.about("sentence", problem, index)
