@@ -1,5 +1,6 @@
 //! The process's settings, and the one way into the core.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -15,6 +16,11 @@ static LEVEL_CAP: AtomicUsize = AtomicUsize::new(Level::ALL.len() - 1);
 static FORCED_KERNEL: AtomicUsize = AtomicUsize::new(usize::MAX);
 static COUNTS: Counts = Counts::new();
 
+thread_local! {
+    /// Set by a caller that has a thread on every core already.
+    static STAYS_ON_THREAD: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Calls the core. A job of little `work` keeps the GIL, which can cost more to get back than
 /// the job takes; any other releases it and stops on Ctrl-C.
 pub fn call<T: Send>(
@@ -28,7 +34,7 @@ pub fn call<T: Send>(
         raised.map(|error| signal.set(error)).is_some()
     };
     let runtime = Runtime {
-        threads: THREADS.load(Relaxed),
+        threads: threads(),
         level: level(),
         kernel: Kernel::ALL.get(FORCED_KERNEL.load(Relaxed)).copied(),
         interrupt: Some(&interrupt),
@@ -74,7 +80,13 @@ fn set_threads(threads: usize) {
 
 #[pyfunction]
 fn threads() -> usize {
-    THREADS.load(Relaxed)
+    if STAYS_ON_THREAD.get() { 1 } else { THREADS.load(Relaxed) }
+}
+
+/// Returns the earlier setting.
+#[pyfunction]
+fn stay_on_thread(stays: bool) -> bool {
+    STAYS_ON_THREAD.replace(stays)
 }
 
 #[pyfunction]
@@ -118,6 +130,7 @@ fn guard_counts() -> HashMap<&'static str, u64> {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(threads, module)?)?;
+    module.add_function(wrap_pyfunction!(stay_on_thread, module)?)?;
     module.add_function(wrap_pyfunction!(available_cpus, module)?)?;
     module.add_function(wrap_pyfunction!(cap_simd, module)?)?;
     module.add_function(wrap_pyfunction!(simd, module)?)?;
