@@ -205,8 +205,8 @@ def test_changing_an_argument_after_the_call_changes_nothing(name):
     (decode_lazily, decode), *arguments = CALLS[name]
     probs, loss, options = deepcopy(arguments)
     expected = decode(probs, loss, on_infeasible="mark", **options)
-    result = decode_lazily(probs, loss, on_infeasible="mark", **options)
-    for value in (probs, loss, *options.values()):
+    result = decode_lazily(in_twos(probs), loss, on_infeasible="mark", **options)
+    for value in (loss, *options.values()):
         if isinstance(value, np.ndarray | csr_matrix):
             (value if isinstance(value, np.ndarray) else value.data).fill(0)
     assert_close(result.compute(scheduler="sync"), expected, 1e-12)
@@ -272,25 +272,30 @@ def test_numbers_are_not_taken_for_allowed():
         lazy.decode(in_twos(ROWS), TABLE, allowed=in_twos(ROWS)).compute(scheduler="sync")
 
 
-def test_tasks_use_one_thread_and_the_setting_comes_back():
+def test_a_task_uses_one_thread_and_limits_nothing_else():
     mr.set_num_threads(3)
-    both_running, seen = threading.Barrier(2, timeout=60), []
+    seen = []
+
+    def bystander():
+        seen.append(mr.get_num_threads())
+        mr.set_num_threads(1 if len(seen) == 2 else 2)
 
     class Block:
         """A block that minrisk reads inside its task, as it does an on-disk array."""
 
         def __array__(self, dtype=None, copy=None):
-            both_running.wait()
             seen.append(mr.get_num_threads())
-            return changed(ROWS, 0, np.nan) if len(seen) > 2 else ROWS
+            other = threading.Thread(target=bystander)
+            other.start()
+            other.join()
+            return ROWS if len(seen) == 2 else changed(ROWS, 0, np.nan)
 
-    blocks = [da.from_delayed(dask.delayed(Block)(), ROWS.shape, meta=ROWS[:0]) for _ in range(2)]
-    result = lazy.decode(da.concatenate(blocks), TABLE)
-    result.compute(scheduler="threads", num_workers=2)
-    assert (seen, mr.get_num_threads()) == ([1, 1], 3)
+    result = lazy.decode(da.from_delayed(dask.delayed(Block)(), ROWS.shape, meta=ROWS[:0]), TABLE)
+    result.compute(scheduler="sync")
+    assert (seen, mr.get_num_threads()) == ([1, 3], 1)
     with refused("probs"):
-        lazy.decode(NAN, TABLE).compute(scheduler="sync")
-    assert mr.get_num_threads() == 3
+        result.compute(scheduler="sync")
+    assert mr.get_num_threads() == 2
 
 
 def test_the_cluster_is_two_processes_on_loopback(client):

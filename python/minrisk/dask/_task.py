@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from .. import _core
 from .._arrays import Array
 from .._errors import InfeasibleError, InputError, in_callers_layout
 from .._results import Decision
-from .._runtime import get_num_threads, set_num_threads
 
 
 @dataclass(frozen=True)
@@ -33,50 +31,13 @@ class Chunk:
     held: dict[str, Any]
 
 
-class _OneThread:
-    """Holds minrisk to one thread while any task runs, since Dask runs a task on every core."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._tasks = 0
-        self._before = 1
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._tasks:
-                self._before = get_num_threads()
-                set_num_threads(1)
-            self._tasks += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._tasks -= 1
-            if not self._tasks:
-                self._restore()
-
-    def after_fork(self) -> None:
-        """A child has none of the running tasks, one of which may have held the lock."""
-        if self._tasks:
-            self._restore()
-        self._lock, self._tasks = threading.Lock(), 0
-
-    def _restore(self) -> None:
-        # Any other count was set by the user in the meantime.
-        if get_num_threads() == 1:
-            set_num_threads(self._before)
-
-
-_ONE_THREAD = _OneThread()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_ONE_THREAD.after_fork)
-
-
 def run(job: Job, cell: Array, *blocks: Any) -> tuple[Array, Array]:
     chunk: Chunk = cell.item()
     lazy = dict(zip(job.lazy_names, map(_only_block, blocks), strict=True))
+    # Dask runs a task on every core.
+    stayed = _core.stay_on_thread(True)
     try:
-        with _ONE_THREAD:
-            action, risk = job.decoder(**job.shared, **chunk.held, **lazy)
+        action, risk = job.decoder(**job.shared, **chunk.held, **lazy)
     except InputError as error:
         if error.argument is None:
             raise
@@ -88,6 +49,8 @@ def run(job: Job, cell: Array, *blocks: Any) -> tuple[Array, Array]:
             raise
         index = _shifted(error.index, chunk.starts, job.leading[job.lazy_names[0]])
         raise InfeasibleError.about(error.unit, error.problem, index) from None
+    finally:
+        _core.stay_on_thread(stayed)
     return action, risk
 
 
