@@ -7,7 +7,7 @@ import minrisk as mr
 import minrisk.plot
 
 
-def main(path):
+def main(path: str) -> None:
     labels = ["healthy", "flu", "sepsis"]
     costs = [[0, 2, 12], [1, 0, 8], [3, 2, 0]]
     treat = mr.losses.Matrix(
