@@ -216,3 +216,11 @@ def test_a_list_of_frames_is_not_a_loss():
     table = pd.DataFrame([[0, 1], [5, 0]], ["good", "bad"], ["good", "bad"])
     with refused("loss", match="rows='action' or 'truth'"):
         mr.evaluate.cost(truth=[0, 1], action=[1, 0], loss=[table, table])
+
+
+@pytest.mark.parametrize("labels", [(0, 1), ("a", "b")])
+def test_exact_loss_takes_lists_of_sequences(labels):
+    no, yes = labels
+    truth, action = [[no], [], [no, yes]], [[no], [], [yes, yes]]
+    costs = mr.evaluate.cost(truth=truth, action=action, loss="hamming")
+    assert [own.tolist() for own in costs] == [[0], [], [1, 0]]

@@ -112,7 +112,7 @@ class Outcomes:
         if self._by != "name":
             labels = [label for label in labels if not (isinstance(label, Real) and label < 0)]
         self._by = "name"
-        self._actions = {argument: columns[argument] for argument in self._actions}
+        self._actions = {name: self.layout.split(columns[name]) for name in self._actions}
         return zero_one(labels or 1)
 
     def _all_names(self, orders: list[Names], unnamed: dict[str, Array]) -> Names:
