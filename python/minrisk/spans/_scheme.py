@@ -34,7 +34,8 @@ class Scheme(NamedTuple):
         """The structured array of these sequences, starts, stops, types and probabilities."""
         names = np.array(self.types, str)
         positions = [(field, np.int64) for field in ("sequence", "start", "stop")]
-        spans = np.empty(len(columns[0]), [*positions, ("type", names.dtype), ("prob", np.float64)])
+        # With a text field, np.empty is much slower.
+        spans = np.zeros(len(columns[0]), [*positions, ("type", names.dtype), ("prob", np.float64)])
         spans["sequence"], spans["start"], spans["stop"], kinds, spans["prob"] = columns
         spans["type"] = names[kinds]
         return spans

@@ -1,13 +1,12 @@
 //! Bindings for spans.
 
-use minrisk_core::error::filled;
 use minrisk_core::spans::{self, Costs, Found, Prediction, Span, Spelling, Tag};
 use numpy::Element;
 use pyo3::prelude::*;
 
 use crate::arrays::{Output, on_infeasible};
 use crate::chain_model::PyModel;
-use crate::runtime::{call, python_error};
+use crate::runtime::call;
 
 type Array<'py> = Bound<'py, PyAny>;
 /// Sequence, start, stop, the type's index, and probability.
@@ -21,24 +20,21 @@ fn read_tags(tags: Vec<(Option<usize>, bool, bool)>) -> Vec<Tag> {
 
 fn column<'py, T: Element + Copy>(
     py: Python<'py>,
-    found: &[Found],
-    field: impl Fn(usize, &Span) -> T,
+    found: &Found,
+    field: impl Fn(&(usize, Span)) -> T,
 ) -> PyResult<Array<'py>> {
-    let mut column = Output::new(py, &[found.iter().map(|found| found.spans.len()).sum()])?;
-    let mut slots = column.slice().iter_mut();
-    for (sequence, found) in found.iter().enumerate() {
-        found.spans.iter().zip(&mut slots).for_each(|(span, slot)| *slot = field(sequence, span));
-    }
+    let mut column = Output::new(py, &[found.len()])?;
+    column.slice().iter_mut().zip(found).for_each(|(slot, span)| *slot = field(span));
     column.finish()
 }
 
-fn columns<'py>(py: Python<'py>, found: &[Found]) -> PyResult<Columns<'py>> {
+fn columns<'py>(py: Python<'py>, found: &Found) -> PyResult<Columns<'py>> {
     Ok([
-        column(py, found, |sequence, _| sequence as i64)?,
-        column(py, found, |_, span| span.start as i64)?,
-        column(py, found, |_, span| span.stop as i64)?,
-        column(py, found, |_, span| span.kind as i64)?,
-        column(py, found, |_, span| span.probability)?,
+        column(py, found, |(sequence, _)| *sequence as i64)?,
+        column(py, found, |(_, span)| span.start as i64)?,
+        column(py, found, |(_, span)| span.stop as i64)?,
+        column(py, found, |(_, span)| span.kind as i64)?,
+        column(py, found, |(_, span)| span.probability)?,
     ])
 }
 
@@ -51,9 +47,8 @@ fn span_probabilities<'py>(
     mark: bool,
 ) -> PyResult<Columns<'py>> {
     let ((model, _), tags) = (model.read()?, read_tags(tags));
-    let mut found = filled(Found::default(), model.sequences.count()).map_err(python_error)?;
-    call(py, model.work(), |runtime| {
-        spans::probabilities(&model, &tags, least, on_infeasible(mark), &mut found, runtime)
+    let found = call(py, model.work(), |runtime| {
+        spans::probabilities(&model, &tags, least, on_infeasible(mark), runtime)
     })?;
     columns(py, &found)
 }
@@ -81,12 +76,10 @@ fn span_decode<'py>(
     let prediction = Prediction { outside, spellings: &spellings, costs: &costs };
     let mut actions = Output::new(py, &positions.shape)?;
     let mut risks = Output::new(py, model.sequences.batch_shape())?;
-    let mut found = filled(Found::default(), model.sequences.count()).map_err(python_error)?;
-    let out = (actions.slice(), &mut found[..]);
-    call(py, model.work(), |runtime| {
+    let out = (actions.slice(), risks.slice());
+    let found = call(py, model.work(), |runtime| {
         spans::decode(&model, &tags, prediction, on_infeasible(mark), out, runtime)
     })?;
-    risks.slice().iter_mut().zip(&found).for_each(|(risk, found)| *risk = found.risk);
     Ok((actions.finish()?, risks.finish()?, columns(py, &found)?))
 }
 

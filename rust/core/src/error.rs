@@ -59,14 +59,17 @@ pub enum OnInfeasible {
 }
 
 /// Makes room for `additional` more items.
+#[inline(always)]
 pub fn reserve<T>(items: &mut Vec<T>, additional: usize) -> Result<()> {
-    let before = items.capacity();
+    if items.capacity() - items.len() >= additional { Ok(()) } else { enlarge(items, additional) }
+}
+
+#[inline(never)]
+fn enlarge<T>(items: &mut Vec<T>, additional: usize) -> Result<()> {
     items.try_reserve(additional).map_err(|_| Error::Memory {
         bytes: items.len().saturating_add(additional).saturating_mul(size_of::<T>()),
     })?;
-    if items.capacity() != before {
-        prefer_huge_pages(items.as_mut_ptr().cast(), items.capacity() * size_of::<T>());
-    }
+    prefer_huge_pages(items.as_mut_ptr().cast(), items.capacity() * size_of::<T>());
     Ok(())
 }
 

@@ -81,7 +81,8 @@ impl<V: Vector> Loader<V> {
             let infinity = V::of(f64::INFINITY);
             for (index, group) in tile.chunks_exact_mut(width).enumerate() {
                 if !shared {
-                    transpose::mask(&bytes[index * V::LANES * width..], infinity, group);
+                    // Without the sum this becomes a masked store, which takes some CPUs 20 cycles.
+                    transpose::each_masked(&bytes[index * V::LANES * width..], infinity, group, #[inline(always)] |cell, value| *cell = value + V::zero());
                     continue;
                 }
                 for (cell, &byte) in group.iter_mut().zip(&*bytes) {

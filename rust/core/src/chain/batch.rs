@@ -39,8 +39,11 @@ pub struct Job<'a, T, U> {
 
 impl<T, U> Job<'_, T, U> {
     /// Keeps the sequence's own error, and passes on one that ends the whole call.
+    #[inline(always)]
     pub fn record(&mut self, outcome: Result<()>) -> Result<()> {
-        self.error = per_sequence(outcome)?.err().map(Box::new);
+        if outcome.is_err() {
+            self.error = per_sequence(outcome)?.err().map(Box::new);
+        }
         Ok(())
     }
 }
@@ -79,25 +82,27 @@ pub fn run<'w, T: Copy + Send + Sync, U: Send>(
         queue.drain(|group| {
             let whole = |error| (0, error);
             let mut jobs = group.map_err(whole)?;
-            for job in &mut jobs {
-                sequences.resolve(&mut job.sequence, &mut bytes).map_err(whole)?;
+            if sequences.is_masked() {
+                for job in &mut jobs {
+                    sequences.resolve(&mut job.sequence, &mut bytes).map_err(whole)?;
+                }
+                jobs.sort_by_key(|job| Reverse(job.sequence.len));
             }
-            jobs.sort_by_key(|job| Reverse(job.sequence.len));
             jobs.iter_mut().enumerate().for_each(|(member, job)| job.sequence.member = member);
             worker(&mut jobs, ticker).map_err(whole)?;
             ticker.tick(jobs.iter().map(|job| 100 + job.sequence.span).sum()).map_err(whole)?;
-            finish(jobs, width, padding)
+            finish(&mut jobs, width, padding)
         });
         Ok(())
     })
 }
 
-fn finish<T: Copy, U>(jobs: Vec<Job<T, U>>, width: usize, padding: T) -> Result<(), Failure> {
-    let failures = jobs.into_iter().filter_map(|job| {
+fn finish<T: Copy, U>(jobs: &mut [Job<T, U>], width: usize, padding: T) -> Result<(), Failure> {
+    for job in jobs.iter_mut().filter(|job| job.sequence.len < job.sequence.span) {
         job.sequence.spread(job.cells, width, padding);
-        Some((job.sequence.index, *job.error?))
-    });
-    failures.min_by_key(|(index, _)| *index).map_or(Ok(()), Err)
+    }
+    let failures = jobs.iter_mut().filter_map(|job| Some((job.sequence.index, job.error.take()?)));
+    failures.min_by_key(|(index, _)| *index).map_or(Ok(()), |(index, error)| Err((index, *error)))
 }
 
 struct Groups<'a, 'o, T, U> {

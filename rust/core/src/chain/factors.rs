@@ -35,10 +35,17 @@ impl Edges {
     /// Appends a list of at most `most` edges, leaving out those of weight -inf.
     pub fn push(&mut self, most: usize, edges: impl Iterator<Item = (usize, f64)>) -> Result<()> {
         self.reserve(most)?;
-        for (target, weight) in edges.filter(|&(_, weight)| weight > f64::NEG_INFINITY) {
-            self.targets.push(target as u32);
-            self.weights.push(weight);
-        }
+        let first = self.targets.len();
+        self.targets.resize(first + most, 0);
+        self.weights.resize(first + most, 0.0);
+        let (targets, weights, mut count) =
+            (&mut self.targets[first..], &mut self.weights[first..], 0);
+        edges.for_each(|(target, weight)| {
+            (targets[count], weights[count]) = (target as u32, weight);
+            count += usize::from(weight > f64::NEG_INFINITY);
+        });
+        self.targets.truncate(first + count);
+        self.weights.truncate(first + count);
         reserve(&mut self.starts, 1)?;
         self.starts.push(self.targets.len());
         Ok(())

@@ -1,16 +1,13 @@
 //! A posterior as a Markov chain that runs forward, whichever kernel has solved it.
 
-use std::ops::Range;
-
 use super::Model;
 use super::batch::Job;
 use super::exact::{self, Combine, Flow, Reader, Score, Step};
 use super::sequences::Sequence;
-use super::solver::{Member, Output, Solver};
+use super::solver::{Kept, Member, Output, Solver};
 use super::sweep::TABLE_BYTES;
 use crate::error::{Result, filled, grown};
 use crate::parallel::Ticker;
-use crate::rows::FloatsMut;
 use crate::runtime::{Kernel, Runtime};
 use crate::simd::MAX_LANES;
 
@@ -35,24 +32,43 @@ pub struct Walker<'a> {
     model: &'a Model<'a>,
     runtime: Runtime<'a>,
     solver: Solver<'a>,
+    /// For each state, the probability from which a visitor must see its step, and the next.
+    notable: &'a [f64],
     /// The weights of the trellis's edges, divided by the largest.
     edge_weights: Vec<f64>,
-    /// What [`Output::States`] gave. Float64 even for float32 input: the kernel that vouches for a
-    /// sequence may be the float64 one, whose weights would underflow.
-    tables: Vec<f64>,
-    /// For each member that a vector kernel solved, its part of `tables` and its total.
-    solved: [Option<(Range<usize>, Score)>; MAX_LANES],
+    records: [Record; MAX_LANES],
+}
+
+/// What [`Kept`] gave for a member. Float64 even for float32 input: the kernel that vouches for a
+/// sequence may be the float64 one, whose weights would underflow.
+#[derive(Default)]
+struct Record {
+    steps: Vec<usize>,
+    rows: Vec<f64>,
+    sums: Vec<f64>,
+    /// The log partition, if a vector kernel found it.
+    total: Option<Score>,
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(model: &'a Model<'a>, solver: Solver<'a>, runtime: &Runtime<'a>) -> Self {
-        let (edge_weights, tables, solved) = Default::default();
-        Self { model, runtime: *runtime, solver, edge_weights, tables, solved }
+    pub fn new(
+        model: &'a Model<'a>,
+        solver: Solver<'a>,
+        notable: &'a [f64],
+        runtime: &Runtime<'a>,
+    ) -> Self {
+        let (edge_weights, records) = Default::default();
+        Self { model, runtime: *runtime, solver, notable, edge_weights, records }
     }
 
     /// Takes on a group.
     pub fn prepare<T, U>(&mut self, jobs: &[Job<T, U>], ticker: &mut Ticker) -> Result<()> {
-        self.solved.fill(None);
+        for record in &mut self.records[..jobs.len()] {
+            record.steps.clear();
+            record.rows.clear();
+            grown(&mut record.sums, 0.0, self.notable.len())?.fill(0.0);
+            record.total = None;
+        }
         let trellis = self.solver.trellis();
         let size = |job: &Job<T, U>| job.sequence.len.saturating_mul(2 * trellis.states.len());
         let cells = jobs.iter().map(size).fold(0, usize::saturating_add);
@@ -69,52 +85,61 @@ impl<'a> Walker<'a> {
                 *weight = (log - top).exp();
             }
         }
-        let mut space = grown(&mut self.tables, 0.0, cells)?;
-        let members = jobs.iter().map(|job| {
-            let own = space.split_off_mut(..size(job)).unwrap_or_default();
-            Member::new(&job.sequence, Output::States(FloatsMut::F64(own)))
-        });
-        let mut members: Vec<_> = members.collect();
+        let members =
+            jobs.iter().zip(&mut self.records).map(|(job, Record { steps, rows, sums, .. })| {
+                Member::new(
+                    &job.sequence,
+                    Output::States(Kept { notable: self.notable, steps, rows, sums }),
+                )
+            });
+        let (mut members, mut totals) = (members.collect::<Vec<_>>(), [None; MAX_LANES]);
         self.solver.solve_with_vectors(&mut self.model, &mut members, ticker)?;
-        let mut end = 0;
-        for ((solved, member), job) in self.solved.iter_mut().zip(members).zip(jobs) {
-            end += size(job);
-            *solved = member.total.and_then(Result::ok).map(|total| (end - size(job)..end, total));
-        }
+        totals
+            .iter_mut()
+            .zip(members)
+            .for_each(|(total, member)| *total = member.total.and_then(Result::ok));
+        self.records
+            .iter_mut()
+            .zip(&totals[..jobs.len()])
+            .for_each(|(record, &total)| record.total = total);
         Ok(())
     }
 
-    /// Shows `visitor` each step of a sequence of the group, if it has any path. Returns the log
-    /// partition.
+    /// For a sequence that has been walked, each state's probability summed over all steps.
+    pub fn sums(&self, sequence: &Sequence) -> &[f64] {
+        &self.records[sequence.member].sums
+    }
+
+    /// Shows `visitor` the steps of a sequence of the group, if it has any path. It may leave out
+    /// those that no notable state calls for. Returns the log partition.
     pub fn walk(
         &mut self,
         sequence: &Sequence,
         visitor: &mut impl Visitor,
         ticker: &mut Ticker,
     ) -> Result<Score> {
-        let Some((cells, total)) = self.solved[sequence.member].clone() else {
+        let Record { steps, rows, total: Some(total), .. } = &self.records[sequence.member] else {
             return self.walk_exactly(sequence, visitor, ticker);
         };
-        let (trellis, count) = (self.solver.trellis(), self.solver.trellis().states.len());
-        let (states, weights) = self.tables[cells].split_at(sequence.len * count);
-        for (step, states) in states.chunks_exact(count).enumerate() {
+        let (trellis, count) = (self.solver.trellis(), self.notable.len());
+        for (index, &step) in steps.iter().enumerate() {
+            let (states, weights) = rows[2 * index * count..].split_at(count);
             let choices = |context: usize, shares: &mut Shares| {
-                let (range, weights) = (trellis.edges.range(context), &weights[step * count..]);
+                let range = trellis.edges.range(context);
                 let edges =
                     trellis.edges.targets[range.clone()].iter().map(|&state| state as usize);
                 shares.clear();
-                shares.extend(
-                    edges
-                        .zip(&self.edge_weights[range])
-                        .map(|(state, edge)| (state, edge * weights[state]))
-                        .filter(|&(_, weight)| weight > 0.0),
-                );
-                let total: f64 = shares.iter().map(|(_, share)| share).sum();
-                shares.iter_mut().for_each(|(_, share)| *share /= total);
+                let mut total = 0.0;
+                shares.extend(edges.zip(&self.edge_weights[range]).map(|(state, edge)| {
+                    total += edge * weights[state];
+                    (state, edge * weights[state])
+                }));
+                let inverse = 1.0 / total.max(f64::MIN_POSITIVE);
+                shares.iter_mut().for_each(|(_, share)| *share *= inverse);
             };
             visitor.visit(step, states, choices, ticker)?;
         }
-        Ok(total)
+        Ok(*total)
     }
 
     fn walk_exactly(
@@ -127,12 +152,13 @@ impl<'a> Walker<'a> {
         let trellis = self.solver.trellis();
         let mut reader = Reader::new(trellis, &mut self.model, sequence);
         let (mut flow, mut states) = (Flow::new(trellis)?, filled(0.0, trellis.states.len())?);
-        let work = reader.work();
+        let (work, sums) = (reader.work(), &mut self.records[sequence.member].sums);
         let mut walk = |step: &Step, ticker: &mut Ticker| {
             states.fill(0.0);
             flow.advance(step, |_, choices, mass| {
                 choices.iter().for_each(|&(state, share)| states[state] += mass * share);
             });
+            sums.iter_mut().zip(&states).for_each(|(sum, share)| *sum += share);
             let choices = |context, shares: &mut Shares| step.choices(context, shares);
             visitor.visit(step.index, &states, choices, ticker)?;
             ticker.tick(work)

@@ -5,7 +5,7 @@ use super::batch::{self, Outputs};
 use super::forward::{Memo, Shares, Visitor, Walker};
 use super::solver::Solver;
 use super::trellis::Trellis;
-use crate::error::{OnInfeasible, Result, grown};
+use crate::error::{OnInfeasible, Result, filled, grown};
 use crate::parallel::Ticker;
 use crate::runtime::Runtime;
 use crate::simd::Float;
@@ -19,10 +19,11 @@ pub fn pair_marginals<F: Float>(
     runtime: &Runtime,
 ) -> Result<()> {
     let (plan, width) = (&model.plan(runtime)?, model.emissions.width().saturating_pow(2));
+    let every_step = &filled(0.0, plan.trellis.states.len())?;
     let totals = &mut [] as &mut [()];
     let outputs = Outputs { cells: tables, width, padding: F::zero(), totals, totals_width: 0 };
     batch::run(&model.sequences, plan, width.saturating_mul(20), outputs, runtime, || {
-        let mut walker = Walker::new(model, Solver::new(plan, runtime), runtime);
+        let mut walker = Walker::new(model, Solver::new(plan, runtime), every_step, runtime);
         let mut scratch = Scratch::default();
         Box::new(move |jobs, ticker| {
             walker.prepare(jobs, ticker)?;

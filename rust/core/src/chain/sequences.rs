@@ -75,6 +75,7 @@ impl<'a> Sequences<'a> {
     }
 
     /// Sequence `index`, whose rows start at `first_row`, with its length but not yet its holes.
+    #[inline(always)]
     pub(super) fn outline(
         &self,
         index: usize,
@@ -83,14 +84,22 @@ impl<'a> Sequences<'a> {
     ) -> Result<Sequence> {
         let given = self.lengths.as_ref().map(|lengths| lengths[index]);
         let span = self.width.or(given).unwrap_or(0);
-        let len = self.read_mask(index, bytes)?.map(count_real).or(given).unwrap_or(span);
+        let len = match &self.mask {
+            Some(mask) => count_real(read_mask(mask, index, bytes)?),
+            None => given.unwrap_or(span),
+        };
         Ok(Sequence { index, member: 0, first_row, span, len, skipped: 0, holed: None })
+    }
+
+    pub(super) fn is_masked(&self) -> bool {
+        self.mask.is_some()
     }
 
     /// Finds the real rows of `sequence`. Another thread may have changed the mask, so its length
     /// is taken again from the same copy.
     pub(super) fn resolve(&self, sequence: &mut Sequence, bytes: &mut Vec<u8>) -> Result<()> {
-        let Some(mask) = self.read_mask(sequence.index, bytes)? else { return Ok(()) };
+        let Some(mask) = &self.mask else { return Ok(()) };
+        let mask = read_mask(mask, sequence.index, bytes)?;
         sequence.len = count_real(mask);
         sequence.skipped = mask.iter().position(|&byte| byte != 0).unwrap_or(0);
         if count_real(&mask[sequence.skipped..][..sequence.len]) < sequence.len {
@@ -106,13 +115,12 @@ impl<'a> Sequences<'a> {
         }
         Ok(())
     }
+}
 
-    fn read_mask<'b>(&self, index: usize, bytes: &'b mut Vec<u8>) -> Result<Option<&'b [u8]>> {
-        let Some(mask) = &self.mask else { return Ok(None) };
-        let bytes = grown(bytes, 0, mask.width())?;
-        mask.read_bytes(&RowIds::Range(index..index + 1), bytes);
-        Ok(Some(bytes))
-    }
+fn read_mask<'b>(mask: &Rows, index: usize, bytes: &'b mut Vec<u8>) -> Result<&'b [u8]> {
+    let bytes = grown(bytes, 0, mask.width())?;
+    mask.read_bytes(&RowIds::Range(index..index + 1), bytes);
+    Ok(bytes)
 }
 
 fn count_real(mask: &[u8]) -> usize {
@@ -139,6 +147,7 @@ pub struct Sequence {
 
 impl Sequence {
     /// The rows of `steps`.
+    #[inline]
     pub fn rows(&self, steps: Range<usize>) -> RowIds<'_> {
         let first = self.first_row + self.skipped;
         match &self.holed {
@@ -148,11 +157,13 @@ impl Sequence {
     }
 
     /// The row of `step`.
+    #[inline]
     pub fn row(&self, step: usize) -> usize {
         self.rows(step..step + 1).at(0)
     }
 
     /// Where `step` is among the sequence's own rows.
+    #[inline]
     pub fn position(&self, step: usize) -> usize {
         self.row(step) - self.first_row
     }

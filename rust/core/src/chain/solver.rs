@@ -5,7 +5,7 @@ use super::sequences::Sequence;
 use super::source::Source;
 use super::sweep::TABLE_BYTES;
 use super::trellis::Trellis;
-use super::vector::{self, Engine, Forms, Pruning};
+use super::vector::{self, Engine, Forms, MOST_STATES, Pruning};
 use crate::error::{Error, Result};
 use crate::parallel::Ticker;
 use crate::rows::FloatsMut;
@@ -21,11 +21,8 @@ pub enum Output<'a> {
     Path(&'a mut [i64]),
     /// The marginals; the total is the log partition.
     Marginals(FloatsMut<'a>),
-    /// Two tables over the steps and the trellis's states, which only the vector kernels give; the
-    /// total is the log partition. The first has each state's probability. The second has the
-    /// weight of all paths on from it, its emission included, up to a factor per step: a context
-    /// leads to a state in proportion to this times the edge's weight.
-    States(FloatsMut<'a>),
+    /// Some steps in detail, which only the vector kernels give; the total is the log partition.
+    States(Kept<'a>),
     /// The log partition alone.
     Total,
 }
@@ -33,8 +30,21 @@ pub enum Output<'a> {
 impl<'a> Output<'a> {
     /// Where a row of numbers per step goes, if anywhere.
     pub fn floats(&mut self) -> Option<&mut FloatsMut<'a>> {
-        if let Self::Marginals(out) | Self::States(out) = self { Some(out) } else { None }
+        if let Self::Marginals(out) = self { Some(out) } else { None }
     }
+}
+
+/// The steps at which some state is notable, and those right after them.
+pub struct Kept<'a> {
+    /// For each state, the probability from which it is notable.
+    pub notable: &'a [f64],
+    pub steps: &'a mut Vec<usize>,
+    /// Two rows over the states for each. The first has each state's probability. The second has
+    /// the weight of all paths on from it, its emission included, up to a factor per step: a
+    /// context leads to a state in proportion to this times the edge's weight.
+    pub rows: &'a mut Vec<f64>,
+    /// Each state's probability at every step, kept or not, is added to these.
+    pub sums: &'a mut [f64],
 }
 
 /// A sequence being solved. Its output is undefined if it fails or has no path.
@@ -46,6 +56,7 @@ pub struct Member<'a> {
 }
 
 impl<'a> Member<'a> {
+    #[inline]
     pub fn new(sequence: &'a Sequence, output: Output<'a>) -> Self {
         Self { sequence, output, total: None }
     }
@@ -61,7 +72,15 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(trellis: Trellis, is_double: bool, runtime: &Runtime) -> Result<Self> {
+    pub fn new(mut trellis: Trellis, is_double: bool, runtime: &Runtime) -> Result<Self> {
+        // A few more edges cost less than looking contexts up.
+        let (states, contexts) = (trellis.states.len(), trellis.contexts);
+        if states <= MOST_STATES
+            && (contexts + 1..=4 * contexts).contains(&states)
+            && trellis.states_are_labels()
+        {
+            trellis = trellis.unshared()?;
+        }
         let lanes = simd::lanes::<f32>(runtime.level) >> usize::from(is_double);
         let only_exact = trellis.varies || trellis.states.is_empty();
         let forced = if only_exact { Some(Kernel::Exact) } else { runtime.kernel };
@@ -134,22 +153,34 @@ impl<'a> Solver<'a> {
         mut members: Vec<Member>,
         ticker: &mut Ticker,
     ) -> Result<Vec<Result<Score>>> {
-        self.solve_with_vectors(source, &mut members, ticker)?;
-        let finish = |Member { sequence, output, total }| {
-            if let Some(total) = total {
-                return Ok(total);
-            }
+        self.solve_all(source, &mut members, ticker)?;
+        let mut totals = Vec::with_capacity(members.len());
+        totals.extend(members.iter_mut().filter_map(|member| member.total.take()));
+        Ok(totals)
+    }
+
+    /// Sets the total of each of `members`, which are longest first.
+    pub fn solve_all(
+        &mut self,
+        source: &mut dyn Source,
+        members: &mut [Member],
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        self.solve_with_vectors(source, members, ticker)?;
+        for Member { sequence, output, total } in
+            members.iter_mut().filter(|member| member.total.is_none())
+        {
             self.runtime.count(Kernel::Exact, usize::from(sequence.len > 0));
             let mut reader = Reader::new(&self.plan.trellis, source, sequence);
-            per_sequence(match output {
+            *total = Some(per_sequence(match output {
                 Output::Path(path) => exact::best_path(&mut reader, path, ticker),
-                Output::Marginals(mut out) => exact::marginals(&mut reader, &mut out, ticker),
+                Output::Marginals(out) => exact::marginals(&mut reader, out, ticker),
                 Output::States(_) | Output::Total => {
                     exact::solve(&mut reader, Combine::Sum, None, ticker)
                 }
-            })
-        };
-        members.into_iter().map(finish).collect()
+            })?);
+        }
+        Ok(())
     }
 
     fn try_vectors(
@@ -160,9 +191,13 @@ impl<'a> Solver<'a> {
         ticker: &mut Ticker,
     ) -> Result<()> {
         let is_open = |member: &Member| member.total.is_none() && member.sequence.len > 0;
-        let mut open: Vec<_> = members.iter_mut().filter(|member| is_open(member)).collect();
+        if !members.iter().any(is_open) {
+            return Ok(());
+        }
+        let mut open = Vec::with_capacity(members.len());
+        open.extend(members.iter_mut().filter(|member| is_open(member)));
         let kernel = self.plan.kernel(&mut open.iter().map(|member| member.sequence.len));
-        if open.is_empty() || kernel == Kernel::Exact {
+        if kernel == Kernel::Exact {
             return Ok(());
         }
         let along = kernel != Kernel::Across;

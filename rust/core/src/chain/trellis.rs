@@ -59,6 +59,28 @@ impl Trellis {
         self.edges.range(self.contexts).start
     }
 
+    /// Whether state `i` emits label `i`, for all of either.
+    pub fn states_are_labels(&self) -> bool {
+        self.states.iter().map(|state| state.label).eq(0..self.labels as u32)
+    }
+
+    /// Whether state `i` leads to context `i`, for all of either.
+    pub fn states_are_contexts(&self) -> bool {
+        self.states.iter().map(|state| state.context).eq(0..self.contexts as u32)
+    }
+
+    /// The same paths and weights, with a context of its own for each state.
+    pub fn unshared(mut self) -> Result<Self> {
+        let mut edges = Edges::with_capacity(self.states.len())?;
+        edges.reserve(self.states.len().saturating_mul(self.labels + 1))?;
+        for context in self.states.iter().map(|state| state.context as usize).chain([self.contexts])
+        {
+            edges.push(self.edges.range(context).len(), self.edges.list(context))?;
+        }
+        self.states.iter_mut().zip(0..).for_each(|(state, own)| state.context = own);
+        Ok(Self { contexts: self.states.len(), edges, ..self })
+    }
+
     /// The state that the edge of `context` with `label` leads to, and the edge's index.
     pub fn follow(&self, context: usize, label: usize) -> Option<(usize, usize)> {
         let range = self.edges.range(context);

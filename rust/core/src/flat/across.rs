@@ -1,7 +1,7 @@
 //! The kernel for many rows: one in each lane.
 
 use super::Feasible;
-use super::argmin::{least_of_group, push_lanes, store_indices, store_values};
+use super::argmin::{GroupLeast, push_lanes, store_indices, store_values};
 use super::evaluator::Batch;
 use super::limits::Limits;
 use crate::error::{OnInfeasible, Result, grown};
@@ -106,7 +106,7 @@ impl<'a, V: Vector> Tiles<'a, V> {
             unrolled!(actions, {
                 let out = chosen.chunks_mut(V::LANES).zip(least.chunks_mut(V::LANES));
                 for (risks, (chosen, least)) in risks.chunks_exact(actions).zip(out) {
-                    let (index, risk) = least_of_group(risks);
+                    let GroupLeast { index, value: risk, .. } = GroupLeast::of(risks);
                     store_indices(index, chosen);
                     store_values(risk, least);
                     all_sure = all_sure & noise.at_most(risk.abs()) & risk.less(V::of(f64::INFINITY));
@@ -119,7 +119,7 @@ impl<'a, V: Vector> Tiles<'a, V> {
             // An infeasible row came out as -1 and +inf, which is just what marking it means.
             let acceptable = V::of(if marks { f64::INFINITY } else { V::Float::LARGEST });
             for (group, (risks, &inverse)) in risks.chunks_exact(actions).zip(inverses).enumerate() {
-                let (_, risk) = least_of_group(risks);
+                let risk = GroupLeast::of(risks).value;
                 let sound = inverse.equals(inverse) & is_bounded & risk.at_most(acceptable);
                 let is_noisy = has_rival_in_noise(risks, risk, noise);
                 runtime.guard(Guard::RiskUnderflow, V::bitmask(is_noisy) != 0);

@@ -1,11 +1,11 @@
 //! The first least entry among the allowed ones.
 
-use super::Feasible;
+use super::{Feasible, stream};
 use crate::error::{Error, Result, grown};
 use crate::parallel::{self, Ticker};
 use crate::rows::{Data, RowIds, Rows, Run};
 use crate::runtime::{Kernel, Runtime};
-use crate::simd::{self, Float, Vector, WithVector, vectorized};
+use crate::simd::{self, Float, Vector, WithVector, prefetch, vectorized};
 use crate::tile::Loader;
 
 /// Writes the index of each row's least allowed value, the first of equal ones. Infinities are
@@ -34,6 +34,8 @@ const ENTRIES_PER_TASK: usize = 1 << 18;
 const ENTRIES_PER_TILE: usize = 1 << 11;
 /// From this many vectors per row, reading along the row beats transposing it.
 const SHORTEST_ROW_ALONG: usize = 8;
+/// How many entries ahead to fetch along a row.
+const LEAD: usize = 1 << 10;
 
 impl<F: Float> WithVector<F> for Call<'_> {
     type Output = Result<()>;
@@ -93,8 +95,15 @@ impl<V: Vector> Worker<'_, V> {
         let width = self.values.width();
         if kernel == Kernel::Across {
             let rows = (ENTRIES_PER_TILE / width).max(1).next_multiple_of(V::LANES);
-            for (tile, out) in out.chunks_mut(rows).enumerate() {
-                self.tile(first + tile * rows, out)?;
+            let (arguments, mut done) = ((self.values, self.feasible.allowed), 0);
+            while done < out.len() {
+                let columns = grown(&mut self.tile, V::zero(), width)?;
+                done += stream::masked_argmin(arguments, first + done, &mut out[done..], columns);
+                let end = out.len().min(done + rows);
+                if done < end {
+                    self.tile(first + done, &mut out[done..end])?;
+                }
+                done = end;
             }
         } else {
             for (row, index) in (first..).zip(&mut *out) {
@@ -119,17 +128,12 @@ impl<V: Vector> Worker<'_, V> {
         vectorized!(V, move {
             let groups = tile.chunks_exact(width).zip(indices.chunks_mut(V::LANES));
             for (group, (values, indices)) in groups.enumerate() {
-                let (index, least) = least_of_group(values);
-                store_indices(index, indices);
-                // +inf may be a value or a forbidden entry: only the row itself can tell.
-                let mut sure = least.less(V::of(f64::INFINITY));
-                // NaN shows in the sum. So does -inf beside a forbidden entry, which is rare.
-                let (mut even, mut odd) = (values[width - 1], V::zero());
-                for &[first, second] in values.as_chunks().0 {
-                    (even, odd) = (even + first, odd + second);
+                let mut least = GroupLeast::new();
+                for &value in values {
+                    least.push_any(value);
                 }
-                sure = sure & (even + odd).equals(even + odd);
-                push_lanes::<V>(!sure, group, count, unsure);
+                store_indices(least.index, indices);
+                push_lanes::<V>(!least.is_sure(), group, count, unsure);
             }
         });
         for row in doubtful {
@@ -188,11 +192,13 @@ pub fn least_of_row<V: Vector>(values: &[V::Float], allowed: Option<&[u8]>) -> L
         let infinity = V::of(f64::INFINITY);
         let (mut least, mut starts, mut numbers) = (infinity, infinity, V::first_lanes(V::LANES));
         // The last vector overlaps the one before it, which changes no first minimum.
-        let last = values.len() - V::LANES;
+        let (last, allowed) = (values.len() - V::LANES, allowed.map(|bytes| &bytes[..values.len()]));
         let mut start = 0;
         loop {
             let mut value = V::load(&values[start..]);
+            prefetch(values[start..].as_ptr().addr() + LEAD * size_of::<V::Float>(), 1);
             if let Some(allowed) = allowed {
+                prefetch(allowed[start..].as_ptr().addr() + LEAD, 1);
                 value = V::select(V::nonzero(&allowed[start..]), value, infinity);
             }
             numbers = numbers & value.equals(value);
@@ -231,16 +237,54 @@ fn least_one_by_one<F: Float>(values: &[F], allowed: Option<&[u8]>) -> Least {
     least.map_or(Least::NothingAllowed, |(index, _)| Least::At(index))
 }
 
-/// For each lane, the index of the first least of `values` (-1 if none is below +inf), and its
-/// value. If all are NaN, that is NaN or +inf.
-#[inline(always)]
-pub fn least_of_group<V: Vector>(values: &[V]) -> (V, V) {
-    let (mut index, mut least, mut at) = (V::of(-1.0), V::of(f64::INFINITY), V::zero());
-    for &value in values {
-        (index, least) = (V::select(value.less(least), at, index), value.min(least));
-        at = at + V::of(1.0);
+/// For each lane, the first least of the values so far.
+pub struct GroupLeast<V: Vector> {
+    /// -1 if none is below +inf.
+    pub index: V,
+    /// If all are NaN, this is NaN or +inf.
+    pub value: V,
+    count: V,
+    are_numbers: V::Mask,
+}
+
+impl<V: Vector> GroupLeast<V> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self {
+            index: V::of(-1.0),
+            value: V::of(f64::INFINITY),
+            count: V::zero(),
+            are_numbers: V::first_lanes(V::LANES),
+        }
     }
-    (index, least)
+
+    #[inline(always)]
+    pub fn of(values: &[V]) -> Self {
+        let mut least = Self::new();
+        for &value in values {
+            least.push(value);
+        }
+        least
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, value: V) {
+        self.index = V::select(value.less(self.value), self.count, self.index);
+        (self.value, self.count) = (value.min(self.value), self.count + V::of(1.0));
+    }
+
+    /// Pushes a value that [`Self::is_sure`] must know about if it is NaN.
+    #[inline(always)]
+    pub fn push_any(&mut self, value: V) {
+        self.are_numbers = self.are_numbers & value.equals(value);
+        self.push(value);
+    }
+
+    /// Where there is no NaN, nor a least value of +inf, which may be a forbidden entry.
+    #[inline(always)]
+    pub fn is_sure(&self) -> V::Mask {
+        self.are_numbers & self.value.less(V::of(f64::INFINITY))
+    }
 }
 
 /// Writes as many lanes of `indices`, whole numbers from -1 on, as fit in `out`.

@@ -4,6 +4,7 @@ use super::Feasible;
 use super::across::Tiles;
 use super::along::SingleRows;
 use super::pruned::{Prunable, Pruner};
+use super::stream::Stream;
 use crate::error::Result;
 use crate::kind::Kind;
 use crate::loss::{Loss, SharedTables, register_block};
@@ -134,6 +135,8 @@ impl<'a, F: Float> Plan<'a, F> {
                         .shared
                         .as_ref()
                         .map(|shared| Tiles::new(plan.loss, shared, runtime)),
+                    stream: Stream::new(plan.loss, plan.rows)
+                        .filter(|_| plan.kernel == Kernel::Across),
                     along: SingleRows::new(plan.loss, runtime),
                     pruner: plan.prunable.as_ref().map(Pruner::new),
                     exact: SingleRows::new(plan.loss, Runtime { counts: None, ..runtime }),
@@ -149,6 +152,7 @@ struct Kernels<'a, V: Vector> {
     plan: &'a Plan<'a, V::Float>,
     runtime: Runtime<'a>,
     across: Option<Tiles<'a, V>>,
+    stream: Option<Stream<'a, V>>,
     along: SingleRows<'a, V>,
     pruner: Option<Pruner<'a, V>>,
     exact: SingleRows<'a, f64>,
@@ -161,10 +165,20 @@ impl<V: Vector> Kernels<'_, V> {
         &mut self,
         batch: &Batch,
         feasible: &Feasible,
-        (actions, risks): (&mut [i64], &mut [V::Float]),
+        out: (&mut [i64], &mut [V::Float]),
         ticker: &mut Ticker,
     ) -> Result<()> {
-        self.each_tile(batch, ticker, |this, batch, first| {
+        let stream = |stream: &mut Stream<V>,
+                      batch: &Batch,
+                      first,
+                      (actions, risks): &mut (&mut [i64], &mut [V::Float])| {
+            if feasible.allowed.is_some() {
+                0
+            } else {
+                stream.decide(batch, (&mut actions[first..], &mut risks[first..]))
+            }
+        };
+        self.each_tile((batch, out), ticker, stream, |this, batch, first, (actions, risks)| {
             let rows = first..first + batch.ids.count();
             let (actions, risks) = (&mut actions[rows.clone()], &mut risks[rows]);
             if let Some(tiles) = &mut this.across {
@@ -186,21 +200,29 @@ impl<V: Vector> Kernels<'_, V> {
         })
     }
 
-    /// Calls `tile` with each tile of `batch` and the place of its first row.
-    fn each_tile(
+    /// Lets `stream` finish as many rows of `batch` as it can, and calls `tile` with each tile that
+    /// it leaves. Both get the place of their first row in `out`.
+    fn each_tile<Out>(
         &mut self,
-        batch: &Batch,
+        (batch, mut out): (&Batch, Out),
         ticker: &mut Ticker,
-        mut tile: impl FnMut(&mut Self, &Batch, usize) -> Result<()>,
+        stream: impl Fn(&mut Stream<V>, &Batch, usize, &mut Out) -> usize,
+        tile: impl Fn(&mut Self, &Batch, usize, &mut Out) -> Result<()>,
     ) -> Result<()> {
         let (count, size, work) =
             (batch.ids.count(), self.plan.rows_per_tile, self.plan.loss.work());
-        let mut redone = 0;
-        for first in (0..count).step_by(size) {
+        let (mut first, mut redone) = (0, 0);
+        while first < count {
+            let rest = batch.part(first, count - first);
+            let streamed =
+                self.stream.as_mut().map_or(0, |own| stream(own, &rest, first, &mut out));
+            first += streamed;
             self.doubtful.clear();
-            tile(self, &batch.part(first, size.min(count - first)), first)?;
-            redone += self.doubtful.len();
-            ticker.tick(work.saturating_mul(size + 16 * self.doubtful.len()))?;
+            if first < count {
+                tile(self, &batch.part(first, size.min(count - first)), first, &mut out)?;
+            }
+            (first, redone) = (first + size, redone + self.doubtful.len());
+            ticker.tick(work.saturating_mul(streamed + size + 16 * self.doubtful.len()))?;
         }
         self.runtime.count(self.plan.kernel, count - redone);
         self.runtime.count(Kernel::Exact, redone);
@@ -211,7 +233,10 @@ impl<V: Vector> Kernels<'_, V> {
 impl<V: Vector> Evaluator<V::Float> for Kernels<'_, V> {
     fn risks(&mut self, batch: &Batch, risks: &mut [V::Float], ticker: &mut Ticker) -> Result<()> {
         let width = self.plan.loss.actions();
-        self.each_tile(batch, ticker, |this, batch, first| {
+        let stream = |stream: &mut Stream<V>, batch: &Batch, first, risks: &mut &mut [V::Float]| {
+            stream.risks(batch, &mut risks[first * width..])
+        };
+        self.each_tile((batch, risks), ticker, stream, |this, batch, first, risks| {
             let risks = &mut risks[first * width..][..batch.ids.count() * width];
             if let Some(tiles) = &mut this.across {
                 tiles.risks(batch, risks, &mut this.doubtful)?;

@@ -7,6 +7,7 @@ mod bounds;
 mod evaluator;
 mod limits;
 mod pruned;
+mod stream;
 #[cfg(test)]
 mod tests;
 

@@ -108,6 +108,14 @@ impl<'a> Loss<'a> {
         }
     }
 
+    /// The whole loss, if it is one dense table, neither scaled nor offset.
+    pub(crate) fn plain_table(&self) -> Option<&Rows<'a>> {
+        match &self.blocks[..] {
+            [Block { base: Base::Dense(table), scale: None, offset: None }] => Some(table),
+            _ => None,
+        }
+    }
+
     /// Whether `row` keeps the order of the first block's risks.
     pub(crate) fn scales_up(&self, row: usize) -> bool {
         self.blocks[0].scale_and_offset(row).0 as f32 >= f32::MIN_POSITIVE

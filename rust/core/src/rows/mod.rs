@@ -231,13 +231,29 @@ impl<'a> Rows<'a> {
         self.packed(ids).and_then(|(data, offset)| Some(&F::slice(data)?[offset..]))
     }
 
+    /// [`Self::in_place`] for booleans.
+    pub fn bytes_in_place(&self, ids: &RowIds) -> Option<&'a [u8]> {
+        if let (Data::Bool(bytes), offset) = self.packed(ids)? {
+            Some(&bytes[offset..])
+        } else {
+            None
+        }
+    }
+
+    /// The memory from the first row on, if all rows lie there end to end and have this type.
+    #[inline]
+    pub fn whole<F: Float>(&self) -> Option<&'a [F]> {
+        let [piece] = &self.pieces[..] else { return None };
+        (piece.outer == 0 && piece.run.is_packed()).then_some(())?;
+        F::slice(piece.run.data)?.get(piece.run.offset..)
+    }
+
     /// Where the rows `ids` start, if they lie end to end.
     #[inline]
     pub fn packed(&self, ids: &RowIds) -> Option<(Data<'a>, usize)> {
         let RowIds::Range(range) = ids else { return None };
-        let Run { data, offset, rows, columns: [outer, inner] } = self.run(range.start);
-        let is_packed = outer.len == 1 && rows.joined(inner).is_some_and(|all| all.stride == 1);
-        (is_packed && rows.len >= range.len()).then_some((data, offset))
+        let run = self.run(range.start);
+        (run.is_packed() && run.rows.len >= range.len()).then_some((run.data, run.offset))
     }
 
     /// One entry.
@@ -302,6 +318,12 @@ impl<'a> Piece<'a> {
 }
 
 impl Run<'_> {
+    #[inline]
+    fn is_packed(&self) -> bool {
+        let [outer, inner] = self.columns;
+        outer.len == 1 && self.rows.joined(inner).is_some_and(|all| all.stride == 1)
+    }
+
     /// Where `column` of the first row is.
     #[inline]
     fn place(&self, column: usize) -> usize {

@@ -26,6 +26,8 @@ pub trait Float: Vector<Float = Self, Mask = bool> + PartialOrd + Debug {
 
     /// The nearest value.
     fn rounded(value: f64) -> Self;
+    /// The nearest value.
+    fn whole(value: i32) -> Self;
     /// The same value.
     fn widen(self) -> f64;
     /// Not a number, but the bits of an integer, so that a vector can carry it.
@@ -58,6 +60,10 @@ macro_rules! float {
 
             #[inline(always)]
             fn rounded(value: f64) -> Self {
+                value as Self
+            }
+            #[inline(always)]
+            fn whole(value: i32) -> Self {
                 value as Self
             }
             #[inline(always)]

@@ -13,6 +13,8 @@ pub trait Semiring {
     fn weight(log_weight: f64) -> f64;
     /// `total + a * b`.
     fn accumulate<V: Vector>(total: V, a: V, b: V) -> V;
+    /// `a * b`.
+    fn multiply<V: Vector>(a: V, b: V) -> V;
     /// `a + b`.
     fn add<V: Vector>(a: V, b: V) -> V;
 }
@@ -28,6 +30,10 @@ impl Semiring for SumProduct {
     #[inline(always)]
     fn accumulate<V: Vector>(total: V, a: V, b: V) -> V {
         a.mul_add(b, total)
+    }
+    #[inline(always)]
+    fn multiply<V: Vector>(a: V, b: V) -> V {
+        a * b
     }
     #[inline(always)]
     fn add<V: Vector>(a: V, b: V) -> V {
@@ -46,6 +52,10 @@ impl Semiring for MaxPlus {
     #[inline(always)]
     fn accumulate<V: Vector>(total: V, a: V, b: V) -> V {
         total.max(a + b)
+    }
+    #[inline(always)]
+    fn multiply<V: Vector>(a: V, b: V) -> V {
+        a + b
     }
     #[inline(always)]
     fn add<V: Vector>(a: V, b: V) -> V {

@@ -80,7 +80,7 @@ vector_test!(masks_take_any_byte_but_zero_as_true, V => {
         let byte = |index: usize| [0, 1, 0x80, 0, 2, 0xff, 0][index * 5 % 7];
         let bytes: Vec<u8> = (0..width * V::LANES + transpose::MASK_SLACK).map(byte).collect();
         let mut columns = vec![V::of(1.0); width];
-        transpose::mask(&bytes, V::zero(), &mut columns);
+        transpose::each_masked(&bytes, V::zero(), &mut columns, |cell, value| *cell = value);
         for (index, value) in flatten(&columns).iter().enumerate() {
             let allowed = bytes[index % V::LANES * width + index / V::LANES] != 0;
             assert_eq!(value.widen(), f64::from(allowed));

@@ -123,14 +123,18 @@ pub fn load<V: Vector>(data: &[V::Float], pitch: usize, columns: &mut [V]) {
     }
 }
 
-/// Lane `i` of `columns[j]` becomes `data[start + j]`, where `start` is the bits of lane `i` of
-/// `starts` that are in `mask`. The mask keeps every read within bounds at no cost.
+/// Lane `i` of `columns[j]` becomes `data[(start(i) & mask) + j]`. The mask keeps every read within
+/// bounds at no cost.
 #[inline(always)]
-pub fn gather<V: Vector>(data: &[V::Float], starts: V, mask: u32, columns: &mut [V]) {
+pub fn gather<V: Vector>(
+    data: &[V::Float],
+    start: impl Fn(usize) -> u32,
+    mask: u32,
+    columns: &mut [V],
+) {
     assert!(mask as usize + columns.len().max(V::Float::BLOCK) <= data.len());
-    let start = |lane: usize| (starts.lanes()[lane].index() as u32 & mask) as usize;
     // SAFETY: see the assert.
-    unsafe { load_from(|lane| data.as_ptr().wrapping_add(start(lane)), columns) }
+    unsafe { load_from(|lane| data.as_ptr().wrapping_add((start(lane) & mask) as usize), columns) }
 }
 
 /// Lane `i` of `columns[j]` becomes `rows[i][j]`.
@@ -208,12 +212,18 @@ pub fn store_rows<V: Vector>(columns: &[V], rows: &mut [&mut [V::Float]; MAX_LAN
     unsafe { store_to(columns, |lane| starts[lane]) }
 }
 
-/// The bytes that [`mask`] may read past the last row.
+/// The bytes that [`each_masked`] may read past the last row.
 pub const MASK_SLACK: usize = 16;
 
-/// Lane `i` of `columns[j]` becomes `forbidden` where `allowed[i * columns.len() + j]` is zero.
+/// Calls `visit` with each of `columns` and its masked value, in which lane `i` of column `j` is
+/// `forbidden` where `allowed[i * columns.len() + j]` is zero.
 #[inline(always)]
-pub fn mask<V: Vector>(allowed: &[u8], forbidden: V, columns: &mut [V]) {
+pub fn each_masked<V: Vector>(
+    allowed: &[u8],
+    forbidden: V,
+    columns: &mut [V],
+    mut visit: impl FnMut(&mut V, V),
+) {
     let (pitch, size) = (columns.len(), size_of::<V::Float>());
     assert!(V::LANES >= V::Float::BLOCK && V::LANES * pitch + MASK_SLACK <= allowed.len());
     for (index, columns) in columns.chunks_mut(16).enumerate() {
@@ -221,12 +231,18 @@ pub fn mask<V: Vector>(allowed: &[u8], forbidden: V, columns: &mut [V]) {
         // The bytes are transposed as if they were floats, so each lane holds several.
         // SAFETY: see the assert.
         let packed = unsafe { block_of_columns::<V>(|lane| first.wrapping_add(lane * pitch)) };
-        for byte in 0..16 {
-            let Some(column) = columns.get_mut(byte) else { break };
-            let place = byte % size;
-            let place = if cfg!(target_endian = "little") { place } else { size - 1 - place };
-            let is_zero = packed[byte / size].lacks_bits(0xff << (8 * place));
-            *column = V::select(is_zero, forbidden, *column);
+        let bits = |byte: usize| {
+            0xff << (8 * if cfg!(target_endian = "little") { byte } else { size - 1 - byte })
+        };
+        let mut words = columns.chunks_exact_mut(size);
+        for (columns, packed) in words.by_ref().zip(&packed) {
+            for (byte, column) in columns.iter_mut().enumerate() {
+                visit(column, V::select(packed.lacks_bits(bits(byte)), forbidden, *column));
+            }
+        }
+        for (byte, column) in words.into_remainder().iter_mut().enumerate() {
+            let packed = packed[pitch % 16 / size];
+            visit(column, V::select(packed.lacks_bits(bits(byte)), forbidden, *column));
         }
     }
 }

@@ -45,8 +45,13 @@ impl<'a> Chooser<'a> {
         if candidates.is_empty() {
             return Ok(&[]);
         }
-        self.solve(candidates, ticker)?;
-        let mut next = self.from[0].first;
+        // Where no two compete, and a span's tags do not depend on its neighbour, all are taken.
+        let takes_all =
+            self.cases == 1 && candidates.windows(2).all(|pair| pair[0].stop <= pair[1].start);
+        if !takes_all {
+            self.solve(candidates, ticker)?;
+        }
+        let mut next = if takes_all { Some(0) } else { self.from[0].first };
         while let Some(index) = next {
             let span = candidates[index];
             let before = self.chosen.last().filter(|last| last.stop == span.start);
@@ -56,7 +61,11 @@ impl<'a> Chooser<'a> {
             }
             reserve(&mut self.chosen, 1)?;
             self.chosen.push(span);
-            next = self.after[index].first;
+            next = if takes_all {
+                Some(index + 1).filter(|&next| next < candidates.len())
+            } else {
+                self.after[index].first
+            };
         }
         Ok(&self.chosen)
     }

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use super::Tag;
+use super::{Tag, types};
 use crate::chain::factors::Edges;
 use crate::chain::trellis::{State, Trellis};
 use crate::error::{Result, filled, reserve};
@@ -47,8 +47,7 @@ impl Graph {
             }
         }
 
-        let types = tags.iter().filter_map(|tag| tag.kind).max().map_or(0, |last| last + 1);
-        let mut graph = Self { openers: filled(Vec::new(), types)?, continues: Vec::new() };
+        let mut graph = Self { openers: filled(Vec::new(), types(tags))?, continues: Vec::new() };
         let (mut states, mut end, mut sources) = (Vec::new(), Vec::new(), Vec::new());
         let count = ids.iter().flatten().count();
         reserve(&mut states, count)?;

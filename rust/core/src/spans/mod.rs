@@ -4,12 +4,14 @@ mod choose;
 mod graph;
 mod track;
 
+use std::sync::{Mutex, PoisonError};
+
 use crate::chain::Model;
 use crate::chain::batch::{self, Job, Outputs};
 use crate::chain::forward::Walker;
 use crate::chain::sequences::Sequence;
 use crate::chain::solver::{Plan, Solver};
-use crate::error::{Error, OnInfeasible, Result, reserve};
+use crate::error::{Error, OnInfeasible, Result, filled, reserve};
 use crate::parallel::Ticker;
 use crate::runtime::Runtime;
 use choose::Chooser;
@@ -25,6 +27,10 @@ pub struct Tag {
     pub continues: bool,
     /// Whether it leaves its span open.
     pub leaves_open: bool,
+}
+
+fn types(tags: &[Tag]) -> usize {
+    tags.iter().filter_map(|tag| tag.kind).max().map_or(0, |last| last + 1)
 }
 
 /// The labels that spell a span of one type.
@@ -70,14 +76,8 @@ pub struct Span {
     pub probability: f64,
 }
 
-/// What is found in one sequence.
-#[derive(Debug, Clone, Default)]
-pub struct Found {
-    /// In order of start, stop and type.
-    pub spans: Vec<Span>,
-    /// The risk of predicting them, if they are a decision.
-    pub risk: f64,
-}
+/// Spans, each with the index of its sequence, in order of that, start, stop and type.
+pub type Found = Vec<(usize, Span)>;
 
 /// Finds each sequence's possible spans of probability at least `least`. `model` must be given
 /// that its tags are well formed.
@@ -86,12 +86,15 @@ pub fn probabilities(
     tags: &[Tag],
     least: f64,
     on_infeasible: OnInfeasible,
-    found: &mut [Found],
     runtime: &Runtime,
-) -> Result<()> {
-    each_tracked(model, tags, Wanted::Likely(least), Outputs::totals(found), runtime, || {
-        move |job: &mut Job<(), Found>, tracker: Option<&Tracker>, _: &mut Ticker| match tracker {
-            Some(tracker) => place(&tracker.spans, &job.sequence, &mut job.totals[0]),
+) -> Result<Found> {
+    let outputs = Outputs { totals_width: 0, ..Outputs::totals(&mut []) };
+    each_tracked(model, tags, Wanted::Likely(least), outputs, runtime, || {
+        move |job: &mut Job<(), f64>,
+              tracker: Option<&Tracker>,
+              found: &mut Found,
+              _: &mut Ticker| match tracker {
+            Some(tracker) => place(&tracker.spans, &job.sequence, found),
             None => model.no_path(&job.sequence, on_infeasible),
         }
     })
@@ -109,38 +112,42 @@ pub struct Prediction<'a> {
 }
 
 /// Finds each sequence's non-overlapping spans of least risk, and writes their tags, with -1 at
-/// padding. Each chosen span lowers the risk; remaining ties go to the lexicographically smallest
+/// padding, and that risk. Each chosen span lowers the risk; remaining ties go to the lexicographically smallest
 /// tags. `model` must be given that its tags are well formed.
 pub fn decode(
     model: &Model,
     tags: &[Tag],
     prediction: Prediction,
     on_infeasible: OnInfeasible,
-    (actions, found): (&mut [i64], &mut [Found]),
+    (actions, risks): (&mut [i64], &mut [f64]),
     runtime: &Runtime,
-) -> Result<()> {
+) -> Result<Found> {
     let Prediction { spellings, costs, .. } = prediction;
     if spellings.len() != costs.len() || tags.iter().any(|tag| tag.kind >= Some(costs.len())) {
         return Err(Error::input("labels", "needs a spelling and costs for each type"));
     }
-    let outputs = Outputs { cells: actions, width: 1, padding: -1, totals: found, totals_width: 1 };
+    let outputs = Outputs { cells: actions, width: 1, padding: -1, totals: risks, totals_width: 1 };
     each_tracked(model, tags, Wanted::Gainful(costs), outputs, runtime, || {
         let mut chooser = Chooser::new(prediction);
-        move |job: &mut Job<i64, Found>, tracker: Option<&Tracker>, ticker: &mut Ticker| {
-            let (sequence, found) = (&job.sequence, &mut job.totals[0]);
+        move |job: &mut Job<i64, f64>,
+              tracker: Option<&Tracker>,
+              found: &mut Found,
+              ticker: &mut Ticker| {
+            let sequence = &job.sequence;
             let Some(tracker) = tracker else {
                 job.cells.fill(-1);
-                found.risk = f64::INFINITY;
+                job.totals[0] = f64::INFINITY;
                 return model.no_path(sequence, on_infeasible);
             };
             let chosen = chooser.choose(&tracker.spans, &mut job.cells[..sequence.len], ticker)?;
-            found.risk = risk(chosen, &tracker.expected, costs)?;
+            job.totals[0] = risk(chosen, &tracker.expected, costs)?;
             place(chosen, sequence, found)
         }
     })
 }
 
 /// `expected` is the mean number of true spans of each type.
+#[inline]
 fn risk(chosen: &[Span], expected: &[f64], costs: &[Costs]) -> Result<f64> {
     let of_none: f64 = expected.iter().zip(costs).map(|(n, costs)| n * costs.false_negative).sum();
     let gained: f64 = chosen.iter().map(|span| costs[span.kind].gain(span.probability)).sum();
@@ -151,47 +158,67 @@ fn risk(chosen: &[Span], expected: &[f64], costs: &[Costs]) -> Result<f64> {
 }
 
 /// Keeps `spans`, with their steps turned into positions.
+#[inline]
 fn place(spans: &[Span], sequence: &Sequence, found: &mut Found) -> Result<()> {
-    reserve(&mut found.spans, spans.len())?;
-    found.spans.extend(spans.iter().map(|span| Span {
-        start: sequence.position(span.start),
-        stop: sequence.position(span.stop - 1) + 1,
-        ..*span
-    }));
+    reserve(found, spans.len())?;
+    for span in spans {
+        let (start, stop) = (sequence.position(span.start), sequence.position(span.stop - 1) + 1);
+        found.push((sequence.index, Span { start, stop, ..*span }));
+    }
     Ok(())
 }
 
 /// Tracks the `wanted` spans of every sequence, and passes them, or none if it has no path, to a
-/// function that `finisher` makes for each thread.
+/// function that `finisher` makes for each thread. Returns what those have found.
 fn each_tracked<T: Copy + Send + Sync, F>(
     model: &Model,
     tags: &[Tag],
     wanted: Wanted,
-    outputs: Outputs<T, Found>,
+    outputs: Outputs<T, f64>,
     runtime: &Runtime,
     finisher: impl Fn() -> F + Sync,
-) -> Result<()>
+) -> Result<Found>
 where
-    F: FnMut(&mut Job<T, Found>, Option<&Tracker>, &mut Ticker) -> Result<()>,
+    F: FnMut(&mut Job<T, f64>, Option<&Tracker>, &mut Found, &mut Ticker) -> Result<()>,
 {
     model.emissions.check_width(tags.len())?;
     let trellis = model.trellis(runtime)?;
     let (trellis, graph) = Graph::new(trellis, tags, &mut Ticker::new(runtime))?;
     let (plan, graph) = (&Plan::new(trellis, model.emissions.is_double(), runtime)?, &graph);
+    let (notable, all) = (&wanted.notable(&plan.trellis, tags)?, &Mutex::new(Found::new()));
+    let lock = || all.lock().unwrap_or_else(PoisonError::into_inner);
     batch::run(&model.sequences, plan, 20 * tags.len(), outputs, runtime, || {
-        let mut walker = Walker::new(model, Solver::new(plan, runtime), runtime);
+        let mut walker = Walker::new(model, Solver::new(plan, runtime), notable, runtime);
         let (mut tracker, mut finish) = (Tracker::new(&plan.trellis, graph, wanted), finisher());
+        let mut found = Found::new();
         Box::new(move |jobs, ticker| {
             walker.prepare(jobs, ticker)?;
             for job in jobs {
-                tracker.begin()?;
+                tracker.begin();
                 let outcome = walker.walk(&job.sequence, &mut tracker, ticker).and_then(|total| {
-                    tracker.end(job.sequence.len)?;
-                    finish(job, total.is_possible().then_some(&tracker), ticker)
+                    tracker.end(job.sequence.len, walker.sums(&job.sequence))?;
+                    finish(job, total.is_possible().then_some(&tracker), &mut found, ticker)
                 });
                 job.record(outcome)?;
             }
+            let mut all = lock();
+            reserve(&mut all, found.len())?;
+            all.append(&mut found);
             Ok(())
         })
-    })
+    })?;
+    by_sequence(&lock(), model.sequences.count())
+}
+
+/// `found`, in the order of its `count` sequences, and otherwise in its own.
+fn by_sequence(found: &Found, count: usize) -> Result<Found> {
+    let Some(&first) = found.first() else { return Ok(Found::new()) };
+    let (mut places, mut sorted) = (filled(0, count + 1)?, filled(first, found.len())?);
+    found.iter().for_each(|&(sequence, _)| places[sequence + 1] += 1);
+    (1..count).for_each(|sequence| places[sequence] += places[sequence - 1]);
+    for &(sequence, span) in found {
+        sorted[places[sequence]] = (sequence, span);
+        places[sequence] += 1;
+    }
+    Ok(sorted)
 }

@@ -5,10 +5,10 @@
 //! probability of p or more. That bounds the work per step, with no cap on a span's length.
 
 use super::graph::Graph;
-use super::{Costs, Span};
+use super::{Costs, Span, Tag, types};
 use crate::chain::forward::{Memo, Shares, Visitor};
-use crate::chain::trellis::Trellis;
-use crate::error::{Result, grown, reserve};
+use crate::chain::trellis::{State, Trellis};
+use crate::error::{Result, filled, grown, reserve};
 use crate::parallel::Ticker;
 
 /// Which spans to find.
@@ -45,6 +45,21 @@ impl Wanted<'_> {
         }
     }
 
+    /// For each state, a probability. Unless one of them is reached, no span that is wanted lies
+    /// over a step.
+    pub fn notable(self, trellis: &Trellis, tags: &[Tag]) -> Result<Vec<f64>> {
+        let kind = |state: &State| tags[state.label as usize].kind;
+        let (mut counts, mut least) =
+            (filled(0.0, types(tags))?, filled(0.0, trellis.states.len())?);
+        trellis.states.iter().filter_map(kind).for_each(|kind| counts[kind] += 1.0);
+        for (least, state) in least.iter_mut().zip(&trellis.states) {
+            // A little low, since the states' probabilities are rounded apart from the spans'.
+            *least =
+                kind(state).map_or(f64::INFINITY, |kind| 0.99 * self.floor(kind) / counts[kind]);
+        }
+        Ok(least)
+    }
+
     /// How strong a rival a span is to those around it.
     fn gain(self, span: &Span) -> f64 {
         if let Self::Gainful(costs) = self { costs[span.kind].gain(span.probability) } else { 0.0 }
@@ -67,9 +82,8 @@ pub struct Tracker<'a> {
     trellis: &'a Trellis,
     graph: &'a Graph,
     wanted: Wanted<'a>,
-    /// Each state that opens a span, its type, and its share of that type's floor. Unless one of
-    /// them reaches its share, a step opens nothing.
-    watched: Vec<(usize, usize, f64)>,
+    /// The step that the open spans have yet to take.
+    next: usize,
     /// The wanted spans, in steps. They are sorted when the sequence ends.
     pub spans: Vec<Span>,
     /// The mean number of true spans of each type.
@@ -90,15 +104,11 @@ impl<'a> Tracker<'a> {
     pub fn new(trellis: &'a Trellis, graph: &'a Graph, wanted: Wanted<'a>) -> Self {
         let (spans, expected, open, masses, earlier_masses, by_context, gains, memo) =
             Default::default();
-        let watched = graph.openers.iter().enumerate().flat_map(|(kind, states)| {
-            let share = wanted.floor(kind) / states.len() as f64;
-            states.iter().map(move |&state| (state, kind, share))
-        });
         Self {
             trellis,
             graph,
             wanted,
-            watched: watched.collect(),
+            next: 0,
             spans,
             expected,
             open,
@@ -111,16 +121,29 @@ impl<'a> Tracker<'a> {
     }
 
     /// Starts on a sequence.
-    pub fn begin(&mut self) -> Result<()> {
+    pub fn begin(&mut self) {
         self.spans.clear();
         self.open.clear();
         self.masses.clear();
-        grown(&mut self.expected, 0.0, self.graph.openers.len())?.fill(0.0);
-        grown(&mut self.by_context, 0.0, self.trellis.contexts).map(drop)
     }
 
-    /// Ends the sequence, and with it every open span.
-    pub fn end(&mut self, len: usize) -> Result<()> {
+    /// A span that is open before a step that was left out owes its probability to rounding.
+    fn skip_to(&mut self, step: usize) {
+        if std::mem::replace(&mut self.next, step + 1) != step {
+            self.open.clear();
+            self.masses.clear();
+        }
+    }
+
+    /// Ends the sequence, and with it every open span. `sums` is each state's probability, summed
+    /// over all steps.
+    #[inline]
+    pub fn end(&mut self, len: usize, sums: &[f64]) -> Result<()> {
+        let expected = grown(&mut self.expected, 0.0, self.graph.openers.len())?;
+        for (expected, openers) in expected.iter_mut().zip(&self.graph.openers) {
+            *expected = openers.iter().map(|&state| sums[state]).sum();
+        }
+        self.skip_to(len);
         let mut first = 0;
         for index in 0..self.open.len() {
             let open = self.open[index];
@@ -132,6 +155,7 @@ impl<'a> Tracker<'a> {
     }
 
     /// Keeps the span if it is wanted, and then returns its gain.
+    #[inline(always)]
     fn close(&mut self, open: Open, stop: usize, probability: f64) -> Result<f64> {
         let Open { start, kind, rival, .. } = open;
         let span = Span { start, stop, kind, probability: probability.min(1.0) };
@@ -154,6 +178,7 @@ impl<'a> Tracker<'a> {
     }
 
     /// Takes up the sums of the span being written, and keeps it open if it could be wanted.
+    #[inline(always)]
     fn keep(&mut self, open: Open, slot: usize) -> bool {
         let first = slot.checked_sub(1).map_or(0, |before| self.open[before].end);
         for (context, mass) in &mut self.masses[first..] {
@@ -219,6 +244,7 @@ impl<'a> Tracker<'a> {
     fn start(&mut self, step: usize, kind: usize, states: &[f64]) -> Result<()> {
         reserve(&mut self.masses, self.trellis.contexts)?;
         reserve(&mut self.open, 1)?;
+        grown(&mut self.by_context, 0.0, self.trellis.contexts)?;
         for &state in &self.graph.openers[kind] {
             Self::add(self.trellis, (&mut self.by_context, &mut self.masses), state, states[state]);
         }
@@ -240,16 +266,9 @@ impl Visitor for Tracker<'_> {
         choices: impl Fn(usize, &mut Shares),
         ticker: &mut Ticker,
     ) -> Result<()> {
+        self.skip_to(step);
         if !self.open.is_empty() {
             self.advance(step, choices, ticker)?;
-        }
-        let (mut may_open, expected) = (false, &mut self.expected[..]);
-        for &(state, kind, share) in &self.watched {
-            expected[kind] += states[state];
-            may_open |= states[state] >= share;
-        }
-        if !may_open {
-            return Ok(());
         }
         for (kind, openers) in self.graph.openers.iter().enumerate() {
             if self.wanted.takes(kind, openers.iter().map(|&state| states[state]).sum(), 0.0) {

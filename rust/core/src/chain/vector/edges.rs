@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use super::narrow::MOST_STATES;
 use crate::chain::trellis::Trellis;
 use crate::error::{Result, filled};
 use crate::runtime::Kernel;
@@ -35,6 +36,8 @@ pub struct Forms {
     /// For one sequence.
     pub along_cost: usize,
     pub pruning: Pruning,
+    /// See [`super::narrow`].
+    pub narrow: usize,
     /// The values of state minus context that some edge has, if banding may pay.
     diagonals: Vec<isize>,
 }
@@ -73,10 +76,15 @@ impl Forms {
         let along = if pruning == Pruning::Always { Form::Dense } else { along };
         let per_state = 3 * (states + contexts + trellis.labels);
         let gathers = if states == trellis.labels && states == contexts { 0 } else { 3 * states };
+        let is_square = trellis.states_are_labels() && trellis.states_are_contexts();
+        let narrow = if is_square && (2..=MOST_STATES).contains(&states) { states } else { 0 };
+        let across_cost =
+            if narrow > 0 { states * states / 2 + per_state } else { across_cost + 2 * per_state };
         Ok(Self {
+            narrow,
             across,
             along,
-            across_cost: across_cost + 2 * per_state + 6 * lanes,
+            across_cost: across_cost + 6 * lanes,
             along_cost: along_cost + per_state / lanes + gathers + 100,
             pruning,
             diagonals,
@@ -112,6 +120,8 @@ enum Matrix<V: Vector> {
 pub struct Product<V: Vector, S, const ALONG: bool> {
     inputs: usize,
     matrix: Matrix<V>,
+    /// For a narrow trellis: each input's weights, in every lane.
+    narrow: Vec<V>,
     semiring: PhantomData<S>,
 }
 
@@ -179,7 +189,13 @@ impl<V: Vector, S: Semiring, const ALONG: bool> Product<V, S, ALONG> {
                 Matrix::Listed { counts, edges }
             }
         };
-        Ok(Self { inputs, matrix, semiring: PhantomData })
+        let mut narrow = filled(zeros, if ALONG { 0 } else { forms.narrow.pow(2) })?;
+        if !narrow.is_empty() {
+            each_edge(&mut |output, input, weight| {
+                narrow[input * outputs + output].lanes_mut().fill(weight)
+            });
+        }
+        Ok(Self { inputs, matrix, narrow, semiring: PhantomData })
     }
 
     /// Adds to `output` what the `chosen` inputs alone give. The form must be dense and along.
@@ -197,7 +213,25 @@ impl<V: Vector, S: Semiring, const ALONG: bool> Product<V, S, ALONG> {
 
     /// Maps the row `input` to the row `output`. Padding in `output` becomes the semiring's zero.
     #[inline(always)]
-    pub fn apply(&mut self, input: &[V], output: &mut [V]) {
+    pub fn apply<const NARROW: usize>(&mut self, input: &[V], output: &mut [V]) {
+        if const { NARROW == 0 } {
+            return self.apply_matrix(input, output);
+        }
+        let (first, rest) = self.narrow[..NARROW * NARROW].split_at(NARROW);
+        let mut totals = [V::zero(); NARROW];
+        for (total, &weight) in totals.iter_mut().zip(first) {
+            *total = S::multiply(weight, input[0]);
+        }
+        for (weights, &value) in rest.chunks_exact(NARROW).zip(&input[1..NARROW]) {
+            for (total, &weight) in totals.iter_mut().zip(weights) {
+                *total = S::accumulate(*total, weight, value);
+            }
+        }
+        output[..NARROW].copy_from_slice(&totals);
+    }
+
+    #[inline(always)]
+    fn apply_matrix(&mut self, input: &[V], output: &mut [V]) {
         match &mut self.matrix {
             Matrix::Scalars(panels) if !ALONG => {
                 for (outputs, weights) in panels.iter() {

@@ -3,13 +3,16 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use super::emissions::Tally;
+use super::graph::Shifts;
+use super::narrow::known;
 use crate::chain::exact::Score;
 use crate::chain::solver::{Member, per_sequence};
 use crate::chain::source::Source;
 use crate::error::{Result, grown};
 use crate::kind::Kind;
 use crate::parallel::Ticker;
-use crate::rows::Rows;
+use crate::rows::{RowIds, Rows};
 use crate::runtime::{Guard, Runtime};
 use crate::simd::{Float, Layout, MAX_LANES, Vector, prefetch, transpose, vectorized};
 
@@ -27,11 +30,17 @@ pub struct Buffers<V: Vector> {
     staged: Vec<V::Float>,
     tile: Vec<V>,
     allowed: Vec<V>,
+    addresses: [usize; MAX_LANES],
 }
 
 impl<V: Vector> Buffers<V> {
     pub fn new() -> Self {
-        Self { staged: Vec::new(), tile: Vec::new(), allowed: Vec::new() }
+        Self {
+            staged: Vec::new(),
+            tile: Vec::new(),
+            allowed: Vec::new(),
+            addresses: [0; MAX_LANES],
+        }
     }
 }
 
@@ -49,33 +58,38 @@ pub struct Feed<'a, 'b, 'm, V: Vector, const ALONG: bool> {
 
 /// The rows of a block of steps.
 pub struct Block<'a, V, const ALONG: bool> {
+    pub kind: Kind,
+    /// The cells of one step.
+    pub cells: usize,
     pub rows: &'a mut [V],
     /// 1 where a label is allowed and 0 where not; empty if all are.
     pub allowed: &'a [V],
-    pub ahead: Ahead<V, ALONG>,
+    pub remaining: Remaining<V>,
+    pub ahead: Ahead<'a, V, ALONG>,
 }
 
 /// Where each sequence's next block probably lies, to be fetched while this one is worked on.
 #[derive(Clone, Copy)]
-pub struct Ahead<V, const ALONG: bool> {
-    addresses: [usize; MAX_LANES],
-    bytes_per_step: usize,
+pub struct Ahead<'a, V, const ALONG: bool> {
+    addresses: &'a [usize; MAX_LANES],
+    width: usize,
     vector: PhantomData<V>,
 }
 
-impl<V: Vector, const ALONG: bool> Ahead<V, ALONG> {
-    /// `shift` floats on from `addresses`, for steps of `width`.
-    fn new(addresses: [usize; MAX_LANES], shift: isize, width: usize) -> Self {
-        let size = size_of::<V::Float>();
-        let addresses =
-            addresses.map(|at| at.wrapping_add_signed(shift.wrapping_mul(size as isize)));
-        Self { addresses, bytes_per_step: width * size, vector: PhantomData }
-    }
-
+impl<V: Vector, const ALONG: bool> Ahead<'_, V, ALONG> {
     /// Fetches the share of the block's step `index`.
     #[inline(always)]
-    pub fn fetch(&self, index: usize) {
-        let bytes = index * self.bytes_per_step..(index + 1) * self.bytes_per_step;
+    pub fn fetch<const NARROW: usize>(&self, index: usize) {
+        let size = known::<NARROW>(self.width) * size_of::<V::Float>();
+        if NARROW > 0 {
+            // A block has many steps, so the lanes can take turns, with no loop to mispredict.
+            let (round, lane) = (index / V::LANES, index % V::LANES);
+            return prefetch(
+                self.addresses[lane].wrapping_add(round * V::LANES * size),
+                V::LANES * size,
+            );
+        }
+        let bytes = index * size..(index + 1) * size;
         for line in bytes.start.div_ceil(64)..bytes.end.div_ceil(64) {
             for address in &self.addresses[..Layout::<ALONG>::rows::<V>()] {
                 prefetch(address.wrapping_add(64 * line), 64);
@@ -99,21 +113,29 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
         self.source.kind()
     }
 
-    /// The cells of one step.
-    pub fn cells(&self) -> usize {
+    fn cells(&self) -> usize {
         Layout::<ALONG>::cells::<V>(self.labels)
     }
 
     /// The steps to take at a time, where one is this much `work`.
     pub fn block(&self, work: usize) -> usize {
         let bytes = if self.source.rows().is_some() { BLOCK_BYTES } else { COMPUTED_BLOCK_BYTES };
-        (bytes / (self.cells() * size_of::<V>())).min(WORK_PER_BLOCK / work).max(1)
+        let steps = (bytes / (self.cells() * size_of::<V>())).min(WORK_PER_BLOCK / work);
+        if steps > 2 * V::LANES { steps - steps % V::LANES } else { steps.max(1) }
     }
 
-    pub fn lengths(&self) -> Lengths<ALONG> {
-        let mut lengths = [0; MAX_LANES];
-        lengths.iter_mut().zip(&*self.members).for_each(|(len, member)| *len = member.sequence.len);
-        Lengths { lengths, shortest: lengths[self.members.len() - 1], count: self.members.len() }
+    pub fn longest(&self) -> usize {
+        self.members[0].sequence.len
+    }
+
+    pub fn remaining(&self, steps: &Range<usize>) -> Remaining<V> {
+        let mut remaining = V::zero();
+        for (lane, count) in remaining.lanes_mut().iter_mut().enumerate() {
+            let member = self.members.get(if ALONG { 0 } else { lane });
+            let len = member.map_or(0, |member| member.sequence.len).min(steps.end + 1);
+            *count = V::Float::whole(len.saturating_sub(steps.start) as i32);
+        }
+        Remaining(remaining)
     }
 
     /// Loads the rows of `steps`.
@@ -122,11 +144,13 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
         steps: Range<usize>,
         ticker: &mut Ticker,
     ) -> Result<Block<'_, V, ALONG>> {
-        let (labels, len) = (self.labels, steps.len() * self.cells());
+        let (kind, cells, remaining) = (self.kind(), self.cells(), self.remaining(&steps));
+        let (labels, len) = (self.labels, steps.len() * cells);
         let (pitch, lanes) = (pitch(steps.len() * labels), Layout::<ALONG>::rows::<V>());
-        let Buffers { staged, tile, allowed } = &mut *self.buffers;
+        let Buffers { staged, tile, allowed, addresses } = &mut *self.buffers;
         let staged = grown(staged, V::Float::zero(), pitch * lanes)?;
-        let present = self.members.partition_point(|member| member.sequence.len > steps.start);
+        let present =
+            self.members.iter().filter(|member| member.sequence.len > steps.start).count();
         let members = &self.members[..present];
         if self.source.rows().is_none() {
             for (lane, (member, out)) in
@@ -138,23 +162,28 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
                 self.unread |= u64::from(per_sequence(read)?.is_err()) << lane;
             }
         }
-        let (rows, padding) = (grown(tile, V::zero(), len)?, self.source.kind().impossible());
-        let starts = row_starts(self.source.rows(), members, &steps, staged, pitch);
+        let (rows, padding) = (grown(tile, V::zero(), len)?, kind.impossible());
+        let mut starts = [&[][..]; MAX_LANES];
+        find_rows((self.source.rows(), members, &steps), staged, pitch, &mut starts[..lanes]);
         to_cells::<V, ALONG>(&starts, labels, padding, rows);
 
         // After a group's first steps come the last ones of the sequences that lie beyond it.
         let (longest, block) = (&members[0].sequence, steps.len() as isize);
         let shift = if steps.start > 0 { 0 } else { lanes * longest.span + longest.len };
         let shift = (shift as isize - block).wrapping_mul(labels as isize);
-        let ahead = Ahead::new(starts.map(|start| start.as_ptr().addr()), shift, labels);
+        for (address, start) in addresses.iter_mut().zip(&starts[..lanes]) {
+            *address = start.as_ptr().wrapping_offset(shift).addr();
+        }
+        let ahead = Ahead { addresses, width: labels, vector: PhantomData };
 
         let Some(mask) = self.source.allowed() else {
-            return Ok(Block { rows, allowed: &[], ahead });
+            return Ok(Block { kind, cells, rows, allowed: &[], remaining, ahead });
         };
         let allowed = grown(allowed, V::zero(), len)?;
-        let starts = row_starts(Some(mask), members, &steps, staged, pitch);
+        let mut starts = [&[][..]; MAX_LANES];
+        find_rows((Some(mask), members, &steps), staged, pitch, &mut starts[..lanes]);
         to_cells::<V, ALONG>(&starts, labels, 0.0, allowed);
-        Ok(Block { rows, allowed, ahead })
+        Ok(Block { kind, cells, rows, allowed, remaining, ahead })
     }
 
     /// Space for the rows of `steps`, of `width` numbers, which [`Self::store`] then hands out;
@@ -163,19 +192,25 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
         &mut self,
         steps: &Range<usize>,
         width: usize,
-    ) -> Result<(&mut [V], Ahead<V, ALONG>)> {
-        let mut addresses = [self.buffers.staged.as_ptr().addr(); MAX_LANES];
+    ) -> Result<(&mut [V], Ahead<'_, V, ALONG>)> {
+        let Buffers { staged, tile, addresses, .. } = &mut *self.buffers;
+        addresses.fill(staged.as_ptr().addr());
         for (address, member) in addresses.iter_mut().zip(self.members.iter_mut()) {
             if let Some(out) = member.output.floats().and_then(V::Float::slice_mut) {
                 *address = out.as_ptr().wrapping_add(steps.start * width).addr();
             }
         }
         let len = steps.len() * Layout::<ALONG>::cells::<V>(width);
-        Ok((grown(&mut self.buffers.tile, V::zero(), len)?, Ahead::new(addresses, 0, width)))
+        Ok((grown(tile, V::zero(), len)?, Ahead { addresses, width, vector: PhantomData }))
     }
 
-    /// Writes the rows of `steps` to the members' outputs, after `table` whole tables.
-    pub fn store(&mut self, table: usize, steps: Range<usize>, width: usize) -> Result<()> {
+    /// What [`Self::output`] gave, and the members.
+    pub fn filled(&mut self) -> (&[V], &mut [&'b mut Member<'m>]) {
+        (&self.buffers.tile, self.members)
+    }
+
+    /// Writes the rows of `steps` to the members' outputs.
+    pub fn store(&mut self, steps: Range<usize>, width: usize) -> Result<()> {
         let (pitch, cells) = (pitch(steps.len() * width), Layout::<ALONG>::cells::<V>(width));
         let tile = &self.buffers.tile[..steps.len() * cells];
         let staged = grown(
@@ -183,11 +218,11 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
             V::Float::zero(),
             pitch * Layout::<ALONG>::rows::<V>(),
         )?;
-        let start = |member: &Member| (table * member.sequence.len + steps.start) * width;
+        let start = steps.start * width;
         let (mut rows, mut in_place): ([&mut [V::Float]; MAX_LANES], _) = (Default::default(), 0);
         rows.iter_mut().zip(staged.chunks_exact_mut(pitch)).for_each(|(row, own)| *row = own);
         for (row, member) in rows.iter_mut().zip(self.members.iter_mut()) {
-            let (has_all, start) = (!ALONG && member.sequence.len >= steps.end, start(member));
+            let has_all = !ALONG && member.sequence.len >= steps.end;
             match member.output.floats().and_then(V::Float::slice_mut) {
                 Some(out) if has_all => (*row, in_place) = (&mut out[start..], in_place + 1),
                 _ => break,
@@ -208,7 +243,6 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
             self.members.iter_mut().zip(staged.chunks_exact(pitch)).skip(in_place)
         {
             let count = steps.end.min(member.sequence.len).saturating_sub(steps.start);
-            let start = start(member);
             if let (Some(out), 1..) = (member.output.floats(), count) {
                 out.write(start, &values[..count * width]);
             }
@@ -216,24 +250,30 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
         Ok(())
     }
 
-    /// Finishes each member in `sound` for which `total(lane, unit)` gives a finite score, none of
-    /// whose terms exceeded `largest_term`. Tells whether there was any.
+    /// Finishes each sound member for which `total(lane, unit)`, with the `shifts` put back, is a
+    /// finite score, none of whose terms was too large. Tells whether there was any.
     pub fn finish(
         &mut self,
-        sound: u64,
-        largest_term: V,
+        tally: &Tally<V, ALONG>,
+        shifts: Shifts,
         total: impl Fn(usize, f64) -> f64,
     ) -> bool {
+        let unsound =
+            self.unread | if ALONG { u64::from(tally.unsound != 0) } else { tally.unsound };
+        let (largest_shift, mut any) = (shifts.largest(), false);
         for (lane, member) in self.members.iter_mut().enumerate() {
+            if unsound >> lane & 1 == 1 {
+                continue;
+            }
             let unit = self.source.unit(member.sequence);
-            let total = total(lane, unit);
-            let is_precise = largest_term.lanes()[lane].widen() <= LARGEST_TERM * unit;
-            self.runtime.guard(Guard::LargeTerm, !is_precise);
-            if (sound & !self.unread) >> lane & 1 == 1 && is_precise && total.is_finite() {
-                member.total = Some(Ok(Score::new(total)));
+            let total = total(lane, unit) + shifts.total(member.sequence.len);
+            let largest = Vector::max(tally.largest_term.lanes()[lane].widen(), largest_shift);
+            let is_precise = largest <= LARGEST_TERM * unit;
+            if total.is_finite() && !self.runtime.guard(Guard::LargeTerm, !is_precise) {
+                (member.total, any) = (Some(Ok(Score::new(total))), true);
             }
         }
-        self.members.iter().any(|member| member.total.is_some())
+        any
     }
 }
 
@@ -243,21 +283,26 @@ fn pitch(len: usize) -> usize {
     ((len.div_ceil(MAX_LANES) + 1) | 1) * MAX_LANES
 }
 
-/// For each lane, at least `pitch` floats that start with its member's `steps` of `rows`: in place
-/// if they can be, and else in `staged`, which holds them already if there are no `rows`.
-fn row_starts<'a, F: Float>(
-    rows: Option<&'a Rows>,
-    members: &[&mut Member],
-    steps: &Range<usize>,
-    staged: &'a mut [F],
+/// Sets each lane of `starts` to at least `pitch` floats that start with its member's `steps` of
+/// `rows`: in place if they can be, and else in `staged`, which holds them already if there are no
+/// `rows`.
+#[inline(always)]
+fn find_rows<'a, F: Float>(
+    (rows, members, steps): (Option<&'a Rows>, &[&mut Member], &Range<usize>),
+    mut staged: &'a mut [F],
     pitch: usize,
-) -> [&'a [F]; MAX_LANES] {
-    let mut starts = [&[][..]; MAX_LANES];
-    for (lane, (start, own)) in starts.iter_mut().zip(staged.chunks_exact_mut(pitch)).enumerate() {
-        if let (Some(rows), Some(Member { sequence, .. })) = (rows, members.get(lane).map(|m| &**m))
-        {
-            let ids = sequence.rows(steps.start..steps.end.min(sequence.len));
-            if let Some(in_place) = rows.in_place(&ids).filter(|memory| memory.len() >= pitch) {
+    starts: &mut [&'a [F]],
+) {
+    let whole = rows.and_then(|rows| Some((rows.whole::<F>()?, rows.width())));
+    for (lane, start) in starts.iter_mut().enumerate() {
+        let own = staged.split_off_mut(..pitch).unwrap_or_default();
+        if let (Some(rows), Some(member)) = (rows, members.get(lane)) {
+            let ids = member.sequence.rows(steps.start..steps.end.min(member.sequence.len));
+            let in_place = match (whole, &ids) {
+                (Some((whole, width)), RowIds::Range(range)) => whole.get(range.start * width..),
+                _ => rows.in_place(&ids),
+            };
+            if let Some(in_place) = in_place.filter(|memory| memory.len() >= pitch) {
                 *start = in_place;
                 continue;
             }
@@ -265,7 +310,6 @@ fn row_starts<'a, F: Float>(
         }
         *start = own;
     }
-    starts
 }
 
 fn to_cells<V: Vector, const ALONG: bool>(
@@ -290,59 +334,14 @@ fn to_cells<V: Vector, const ALONG: bool>(
     })
 }
 
-/// The lengths of a group's sequences, by lane.
+/// For each lane, how many steps its sequence has from the start of a block.
 #[derive(Clone, Copy)]
-pub struct Lengths<const ALONG: bool> {
-    lengths: [usize; MAX_LANES],
-    shortest: usize,
-    count: usize,
-}
+pub struct Remaining<V>(V);
 
-impl<const ALONG: bool> Lengths<ALONG> {
-    pub fn longest(&self) -> usize {
-        self.lengths[0]
-    }
-
-    pub fn of(&self, lane: usize) -> usize {
-        self.lengths[lane]
-    }
-
-    /// Whether every sequence has `step`.
+impl<V: Vector> Remaining<V> {
+    /// The lanes whose sequence has the block's step `index`, which is at most one past its end.
     #[inline(always)]
-    pub fn all_have(&self, step: usize) -> bool {
-        step < self.shortest
-    }
-
-    /// How many sequences have `step`. They are the first.
-    #[inline(always)]
-    pub fn count(&self, step: usize) -> usize {
-        if self.all_have(step) {
-            self.count
-        } else {
-            self.lengths.partition_point(|&len| len > step)
-        }
-    }
-
-    /// The lanes whose sequence has `step`.
-    #[inline(always)]
-    pub fn having<V: Vector>(&self, step: usize) -> V::Mask {
-        V::first_lanes(if ALONG {
-            V::LANES * usize::from(self.all_have(step))
-        } else {
-            self.count(step)
-        })
-    }
-}
-
-/// A float64 sum for each sequence of a group.
-#[derive(Clone, Copy, Default)]
-pub struct Totals<const ALONG: bool>(pub [f64; MAX_LANES]);
-
-impl<const ALONG: bool> Totals<ALONG> {
-    #[inline(always)]
-    pub fn add<V: Vector>(&mut self, terms: V) {
-        for (total, term) in self.0[..Layout::<ALONG>::rows::<V>()].iter_mut().zip(terms.lanes()) {
-            *total += term.widen();
-        }
+    pub fn having(self, index: usize) -> V::Mask {
+        V::splat(V::Float::whole(index as i32)).less(self.0)
     }
 }

@@ -1,5 +1,7 @@
 //! A trellis's states in cells: their weights, and the ways between labels, states and contexts.
 
+use super::edges::Forms;
+use super::narrow::known;
 use crate::chain::trellis::{State, Trellis};
 use crate::error::{Result, filled};
 use crate::simd::math::sum_by;
@@ -46,10 +48,12 @@ pub struct Graph<'a, V: Vector, const ALONG: bool> {
     /// Whether state `i` is label `i`, and whether it is context `i`, for all of either.
     states_are_labels: bool,
     states_are_contexts: bool,
+    /// See [`super::narrow`].
+    pub narrow: usize,
 }
 
 impl<'a, V: Vector, const ALONG: bool> Graph<'a, V, ALONG> {
-    pub fn new<S: Semiring>(trellis: &'a Trellis) -> Result<Self> {
+    pub fn new<S: Semiring>(trellis: &'a Trellis, forms: &Forms) -> Result<Self> {
         let (states, shifts) = (&trellis.states[..], Shifts::of(trellis));
         let state_cells = Layout::<ALONG>::cells::<V>(states.len());
         let mut rows = filled(V::zero(), 4 * state_cells)?;
@@ -61,17 +65,15 @@ impl<'a, V: Vector, const ALONG: bool> Graph<'a, V, ALONG> {
         for (state, weight) in trellis.end.iter().enumerate() {
             set::<V, ALONG>(end, state, S::weight(weight - shifts.end));
         }
-        let are = |count: usize, field: fn(&State) -> u32| {
-            count == states.len() && states.iter().map(field).eq(0..count as u32)
-        };
         Ok(Self {
             states,
             state_cells,
             context_cells: Layout::<ALONG>::cells::<V>(trellis.contexts),
             shifts,
+            narrow: forms.narrow,
             rows,
-            states_are_labels: are(trellis.labels, |state| state.label),
-            states_are_contexts: are(trellis.contexts, |state| state.context),
+            states_are_labels: trellis.states_are_labels(),
+            states_are_contexts: trellis.states_are_contexts(),
         })
     }
 
@@ -98,6 +100,19 @@ pub struct View<'a, V, const ALONG: bool> {
 }
 
 impl<V: Vector, const ALONG: bool> View<'_, V, ALONG> {
+    /// The same, with what is constant for a narrow trellis in the compiler's sight.
+    #[inline(always)]
+    pub fn known<const NARROW: usize>(&mut self) -> View<'_, V, ALONG> {
+        let cells = known::<NARROW>(self.start.len());
+        View {
+            states: self.states,
+            start: &self.start[..cells],
+            end: &self.end[..cells],
+            labels: self.labels.as_deref_mut().filter(|_| NARROW == 0),
+            contexts: self.contexts.as_deref_mut().filter(|_| NARROW == 0),
+        }
+    }
+
     /// Sets each state of `out` to `f(its label's value, its context's value, its end weight)`.
     #[inline(always)]
     pub fn combine(
@@ -155,7 +170,7 @@ impl<V: Vector, const ALONG: bool> View<'_, V, ALONG> {
 }
 
 /// Sets number `index` of a row, in every sequence.
-fn set<V: Vector, const ALONG: bool>(row: &mut [V], index: usize, value: f64) {
+pub fn set<V: Vector, const ALONG: bool>(row: &mut [V], index: usize, value: f64) {
     let width = Layout::<ALONG>::rows::<V>();
     flatten_mut(row)[index * width..][..width].fill(V::Float::rounded(value));
 }

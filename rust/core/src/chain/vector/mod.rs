@@ -6,14 +6,18 @@
 
 mod best;
 mod edges;
+mod emissions;
 mod feed;
 mod graph;
+mod keep;
 mod marginals;
+mod narrow;
 mod pruned;
 mod trace;
 mod underflow;
 
 pub use edges::{Forms, Pruning};
+pub use narrow::MOST_STATES;
 
 use super::solver::{Member, Output};
 use super::source::Source;

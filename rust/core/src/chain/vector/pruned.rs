@@ -62,7 +62,7 @@ impl<V: Vector> Pruner<V> {
             let impossible = V::of(f64::NEG_INFINITY);
             if self.resting > 0 {
                 self.resting -= 1;
-                return product.apply(states, values);
+                return product.apply::<0>(states, values);
             }
             let mut top = impossible;
             for ((reach, &state), &edge) in self.reach.iter_mut().zip(states).zip(&self.best_edges) {

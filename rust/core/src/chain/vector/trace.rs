@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use super::edges::Forms;
 use super::graph::Shifts;
+use super::narrow::{known, with_narrow};
 use crate::chain::solver::{Member, Output};
 use crate::chain::trellis::{State, Trellis};
-use crate::error::{Result, filled, grown};
-use crate::simd::{Float, Layout, MAX_LANES, Vector, flatten, prefetch, transpose, vectorized};
+use crate::error::{Result, filled};
+use crate::simd::{Float, Layout, MAX_LANES, Vector, flatten, transpose, vectorized};
 
 /// Across, a state is carried in a lane's bits: its label in the low ones, and above them the
 /// place of its context's weights.
@@ -20,12 +21,13 @@ pub struct Trace<'a, V: Vector, const ALONG: bool> {
     /// A row of `pitch` weights per context, by state; or, if `pitch` is 0, a weight per edge.
     weights: Vec<V::Float>,
     pitch: usize,
-    /// Where each sequence is.
+    /// Where each sequence is: its context or, if there are `state_bits`, its state's.
     contexts: [u32; MAX_LANES],
-    /// Only for rows of weights, across: each state's bits; scratch; and each step's bits.
+    chosen: V,
+    /// Only for rows of weights, across: each state's bits, and scratch.
     state_bits: Vec<V::Float>,
     gathered: Vec<V>,
-    chosen: Vec<V>,
+    narrow: usize,
 }
 
 impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
@@ -38,7 +40,7 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
         let has_rows = if ALONG {
             forms.is_dense_along() && states > 10
         } else {
-            fits && 2 * states <= V::LANES * (degree + 3)
+            forms.narrow > 0 || fits && 2 * states <= V::LANES * (degree + 3)
         };
         let pitch = if has_rows { pitch } else { 0 };
         let len =
@@ -66,23 +68,21 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
             weights,
             pitch,
             contexts: [0; MAX_LANES],
+            chosen: V::zero(),
             state_bits,
             gathered,
-            chosen: Vec::new(),
+            narrow: forms.narrow,
         })
     }
 
     pub fn restart(&mut self) {
         self.contexts.fill(self.trellis.contexts as u32);
+        let start = ((self.trellis.contexts * self.pitch) as i64) << LABEL_BITS;
+        self.chosen.lanes_mut().fill(V::Float::from_index(start));
     }
 
     /// Writes the labels of `steps`, whose states' values are `table`.
-    pub fn follow(
-        &mut self,
-        steps: Range<usize>,
-        table: &[V],
-        members: &mut [&mut Member],
-    ) -> Result<()> {
+    pub fn follow(&mut self, steps: Range<usize>, table: &[V], members: &mut [&mut Member]) {
         let mut paths: [&mut [i64]; MAX_LANES] = Default::default();
         for (own, member) in paths.iter_mut().zip(members) {
             if let Output::Path(path) = &mut member.output {
@@ -90,36 +90,40 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
                     [steps.start.min(member.sequence.len)..steps.end.min(member.sequence.len)];
             }
         }
-        paths.iter().for_each(|path| prefetch(path.as_ptr().addr(), size_of_val(*path).min(256)));
-        if self.state_bits.is_empty() {
+        if ALONG || self.state_bits.is_empty() {
             self.follow_each(table, &mut paths);
-            return Ok(());
+        } else {
+            with_narrow!(ALONG, self.narrow, NARROW => self.follow_all::<NARROW>(table, &mut paths));
         }
-        let Self { weights, pitch, contexts, state_bits, gathered, chosen, .. } = self;
-        let (weights, state_bits, gathered) = (&weights[..], &state_bits[..], &mut gathered[..]);
-        let chosen = grown(chosen, V::zero(), steps.len())?;
-        let (mut starts, mask, choices) =
-            (V::zero(), (weights.len() - *pitch) as u32, chosen.iter_mut());
-        for (start, &context) in starts.lanes_mut().iter_mut().zip(&*contexts) {
-            *start = V::Float::from_index(i64::from(context) * *pitch as i64);
-        }
-        starts = vectorized!(V, move {
-            for (values, choice) in table.chunks_exact(gathered.len()).zip(choices) {
-                transpose::gather(weights, starts, mask, gathered);
-                *choice = best_across(gathered, values, state_bits);
-                starts = choice.shift_right(LABEL_BITS);
+    }
+
+    /// Takes each step for all sequences at once.
+    fn follow_all<const NARROW: usize>(
+        &mut self,
+        table: &[V],
+        paths: &mut [&mut [i64]; MAX_LANES],
+    ) {
+        let Self { weights, pitch, chosen, state_bits, gathered, .. } = self;
+        let (weights, state_bits, scratch) = (&weights[..], &state_bits[..], &mut gathered[..]);
+        let mask = (weights.len() - *pitch) as u32;
+        vectorized!(V, move {
+            let mut in_registers = [V::zero(); NARROW];
+            let gathered = if NARROW > 0 { &mut in_registers } else { scratch };
+            let state_bits = &state_bits[..known::<NARROW>(state_bits.len())];
+            for (step, values) in table.chunks_exact(state_bits.len()).enumerate() {
+                let bits = |chosen: &V, lane: usize| chosen.lanes()[lane].index() as u32;
+                transpose::gather(weights, |lane| bits(chosen, lane) >> LABEL_BITS, mask, gathered);
+                *chosen = best_across(gathered, values, state_bits);
+                // Lanes are quicker to read from memory than to extract.
+                std::hint::black_box(&mut *chosen);
+                // These stores fill the wait for the next step's weights.
+                for (lane, path) in paths[..V::LANES].iter_mut().enumerate() {
+                    if let Some(label) = path.get_mut(step) {
+                        *label = (bits(chosen, lane) & ((1 << LABEL_BITS) - 1)).into();
+                    }
+                }
             }
-            starts
-        });
-        for (context, start) in contexts.iter_mut().zip(starts.lanes()) {
-            *context = start.index() as u32 / *pitch as u32;
-        }
-        for (lane, path) in paths[..V::LANES].iter_mut().enumerate() {
-            for (label, choice) in path.iter_mut().zip(&*chosen) {
-                *label = choice.lanes()[lane].index() & ((1 << LABEL_BITS) - 1);
-            }
-        }
-        Ok(())
+        })
     }
 
     /// Takes each step for one sequence after another.

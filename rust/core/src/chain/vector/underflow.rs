@@ -63,7 +63,7 @@ impl<V: Vector, const ALONG: bool> Underflow<V, ALONG> {
     #[inline(never)]
     pub fn carry_to_states(
         &mut self,
-        graph: &mut View<V, ALONG>,
+        mut graph: View<V, ALONG>,
         weights: &[V],
         scale: V,
         goes_on: V::Mask,
@@ -95,7 +95,7 @@ impl<V: Vector, const ALONG: bool> Underflow<V, ALONG> {
         vectorized!(V, {
             let mut lost = V::of(self.lost * Self::LIFT);
             if self.is_bounding {
-                product.apply(by_state, bounds);
+                product.apply::<0>(by_state, bounds);
                 lost = lost + self.slack;
             } else {
                 bounds.fill(V::zero());
