@@ -45,14 +45,19 @@ def test_a_wildcard_stands_for_some_label(seed):
     assert_language(Automaton(*definition).with_wildcard(), some_replacement, 5)
 
 
-@pytest.mark.parametrize("most", [3, 2000])
+@pytest.mark.parametrize("most", [3, 2000, 100_000])
 def test_a_wildcard_never_counts_against_an_upper_bound(most):
     assert count(["a", "b"], "a", max=most).with_wildcard("?") == count(
         ["a", "b", "?"], "a", max=most
     )
 
 
-def test_a_wildcard_on_an_automaton_too_large_to_compare_its_states():
+def test_a_wildcard_always_counts_toward_a_lower_bound():
+    wild = count(["a", "b"], "a", min=50_000).with_wildcard()
+    assert wild == pattern(["a", "b", "reject"], "(b* (a|reject)){50000} .*")
+
+
+def test_a_wildcard_on_an_automaton_too_large_to_compare_all_its_states():
     wild = pattern(["a", "b"], "(a b){20000}").with_wildcard()
     assert wild == pattern(["a", "b", "reject"], "((a|reject) (b|reject)){20000}")
 

@@ -3,19 +3,20 @@
 use minrisk_core::allocate::{self as core, Budget, Limit};
 use pyo3::prelude::*;
 
-use crate::arrays::{Numpy, Output, in_precision};
+use crate::arrays::{Numpy, Output, Pair, array_of, in_precision};
 use crate::flat::{Blocks, allowed_rows, posterior};
+use crate::lists::extracted;
 use crate::loss;
 use crate::runtime::call;
 
 /// The limit at fault, its actions and their rows. Python knows the names to report it by.
-type Shortfall = (&'static str, Vec<usize>, usize);
+type Shortfall<'py> = (&'static str, Bound<'py, PyAny>, usize);
 
 /// The actions and their risks, unless there is a shortfall.
 #[derive(IntoPyObject)]
 enum Outcome<'py> {
-    Met((Bound<'py, PyAny>, Bound<'py, PyAny>)),
-    Unmet(Shortfall),
+    Met(Pair<'py>),
+    Unmet(Shortfall<'py>),
 }
 
 #[pyfunction]
@@ -24,16 +25,14 @@ fn allocate<'py>(
     kind: &str,
     loss: Blocks<'py>,
     allowed: Option<Numpy<'py>>,
-    minimum: Vec<usize>,
-    capacity: Vec<usize>,
+    #[pyo3(from_py_with = extracted)] minimum: Vec<usize>,
+    #[pyo3(from_py_with = extracted)] capacity: Vec<usize>,
 ) -> PyResult<Outcome<'py>> {
     let (py, posterior) = (probs.py(), posterior(&probs, kind)?);
     let shape = &posterior.shape[..];
     let (loss, allowed) = (loss::read(&loss, shape, shape)?, allowed_rows(&allowed, shape)?);
     let limits = (&Budget { minimum, capacity }, allowed.as_ref());
-    // A row may take a search through every pair of actions.
-    let per_row = loss.actions().saturating_mul(loss.actions() + 100).saturating_add(loss.work());
-    let work = per_row.saturating_mul(posterior.count());
+    let work = core::work(&posterior, &loss);
     in_precision!(posterior.rows.is_double(), F => {
         let (mut actions, mut risks) = (Output::new(py, shape)?, Output::<F>::new(py, shape)?);
         let out = (actions.slice(), risks.slice());
@@ -41,7 +40,8 @@ fn allocate<'py>(
             None => Ok(Outcome::Met((actions.finish()?, risks.finish()?))),
             Some(shortfall) => {
                 let limit = if shortfall.limit == Limit::Capacity { "capacity" } else { "minimum" };
-                Ok(Outcome::Unmet((limit, shortfall.actions, shortfall.rows)))
+                let actions = array_of(py, shortfall.actions.iter().map(|&action| action as i64))?;
+                Ok(Outcome::Unmet((limit, actions.call_method0("tolist")?, shortfall.rows)))
             }
         }
     })

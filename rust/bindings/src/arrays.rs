@@ -3,9 +3,10 @@
 use std::ffi::c_int;
 use std::ptr::null_mut;
 
+use minrisk_core::error::collected;
 use minrisk_core::rows::{Array, Axis, Data, Rows};
 use minrisk_core::{Error, Kind, OnInfeasible};
-use numpy::npyffi::{NpyTypes, PY_ARRAY_API, get_type_object};
+use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NpyTypes, PY_ARRAY_API, get_type_object};
 use numpy::prelude::*;
 use numpy::{Element, PyUntypedArray};
 use pyo3::exceptions::{PyMemoryError, PyTypeError};
@@ -16,10 +17,20 @@ use crate::runtime::python_error;
 /// A numpy array of any type and layout.
 pub type Numpy<'py> = Bound<'py, PyUntypedArray>;
 
+/// Two results, such as actions and their risks.
+pub type Pair<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
+
+/// Where the entry of `array` at index 0 is.
+fn address(array: &Numpy<'_>) -> *mut u8 {
+    // SAFETY: `array` is a live numpy array, and proves that this thread is attached.
+    unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast() }
+}
+
 /// A view of `array`, which the Python side has made aligned and native. uint16 is bfloat16.
 ///
 /// Another thread may write to the array meanwhile. The core then computes on a mix of old and
-/// new values, but stays within bounds, since it copies or checks whatever it indexes with.
+/// new values, but stays within bounds, since it copies or checks whatever it indexes with. For
+/// that reason this takes no borrow flag of rust-numpy's, which only other Rust code would heed.
 pub fn borrow<'a>(array: &'a Numpy<'_>) -> PyResult<Array<'a>> {
     let dtype = array.dtype();
     let size = dtype.itemsize().max(1) as isize;
@@ -33,8 +44,7 @@ pub fn borrow<'a>(array: &'a Numpy<'_>) -> PyResult<Array<'a>> {
     });
     let axes: Vec<_> = axes.collect();
     let len = if array.is_empty() { 0 } else { (highest - lowest + 1) as usize };
-    // SAFETY: `array` is a live numpy array.
-    let first = unsafe { (*array.as_array_ptr()).fields.data }.wrapping_offset(lowest * size);
+    let first = address(array).wrapping_offset(lowest * size);
     let readable = len == 0 || (whole_strides && first.addr().is_multiple_of(size as usize));
     if !readable || dtype.is_native_byteorder() == Some(false) {
         return Err(PyTypeError::new_err("the core needs aligned arrays in native byte order"));
@@ -81,7 +91,7 @@ pub fn values(name: &'static str, array: &Numpy<'_>) -> PyResult<Vec<f64>> {
 /// All entries of an array of sizes or indices, copied so that they cannot change once checked.
 pub fn indices(name: &'static str, array: &Numpy<'_>) -> PyResult<Vec<usize>> {
     let index = |value: f64| if value >= 0.0 { value as usize } else { usize::MAX };
-    Ok(values(name, array)?.into_iter().map(index).collect())
+    collected(values(name, array)?.into_iter().map(index)).map_err(python_error)
 }
 
 pub fn kind(name: &str) -> PyResult<Kind> {
@@ -93,6 +103,7 @@ pub fn on_infeasible(mark: bool) -> OnInfeasible {
 }
 
 /// A new array for the core to fill. numpy allocates it, so it gets numpy's huge pages.
+/// rust-numpy's own constructors panic if there is no room.
 pub struct Output<'py, T> {
     array: Numpy<'py>,
     element: std::marker::PhantomData<T>,
@@ -129,18 +140,23 @@ impl<'py, T: Element + Copy> Output<'py, T> {
     pub fn slice(&mut self) -> &mut [T] {
         // SAFETY: the array is contiguous and aligned, and nothing else refers to it yet. Its
         // elements are plain numbers, which the core writes before it reads.
-        unsafe {
-            std::slice::from_raw_parts_mut(
-                (*self.array.as_array_ptr()).fields.data.cast(),
-                self.array.len(),
-            )
-        }
+        unsafe { std::slice::from_raw_parts_mut(address(&self.array).cast(), self.array.len()) }
     }
 
     /// The array, or a numpy scalar if it has no axes.
     pub fn finish(self) -> PyResult<Bound<'py, PyAny>> {
         if self.array.ndim() == 0 { self.array.get_item(()) } else { Ok(self.array.into_any()) }
     }
+}
+
+/// A new array of `items`.
+pub fn array_of<'py, T: Element + Copy>(
+    py: Python<'py>,
+    items: impl ExactSizeIterator<Item = T>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let mut array = Output::new(py, &[items.len()])?;
+    array.slice().iter_mut().zip(items).for_each(|(slot, item)| *slot = item);
+    array.finish()
 }
 
 /// Evaluates `$body` with the type `$float` set to the working precision.

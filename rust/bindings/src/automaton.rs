@@ -1,12 +1,15 @@
 //! Bindings for automata.
 
 use minrisk_core::automaton::{self, MAX_CELLS, MAX_STATES, Node};
-use minrisk_core::error::reserve;
+use minrisk_core::error::{self, collected, reserve};
 use minrisk_core::parallel::Ticker;
 use minrisk_core::{Error, Result};
 use numpy::{Element, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 
+use crate::arrays::array_of;
+use crate::lists::{extracted, read_each};
 use crate::runtime::{call, python_error};
 
 /// An immutable automaton held on the Rust side, so that a call does not copy its table.
@@ -23,38 +26,33 @@ impl Automaton {
         start: usize,
         accepting: &Bound<'_, PyArray1<u8>>,
     ) -> PyResult<Self> {
-        let (py, table) = (table.py(), copied(table)?);
-        let accepting = copied(accepting)?.into_iter().map(|flag| flag != 0).collect();
+        let (py, table, flags) = (table.py(), copied(table)?, copied(accepting)?);
         build(py, |ticker| {
+            let accepting = collected(flags.into_iter().map(|flag| flag != 0))?;
             automaton::Automaton::new(labels, table, accepting)?.minimized(start, ticker)
         })
     }
 
     #[staticmethod]
-    fn from_pattern(
-        py: Python<'_>,
-        labels: usize,
-        nodes: Vec<(String, Vec<usize>)>,
-    ) -> PyResult<Self> {
-        build(py, |ticker| {
-            let nodes = nodes.into_iter().map(node).collect::<Result<Vec<_>>>()?;
-            automaton::Automaton::from_pattern(labels, &nodes, ticker)
-        })
+    fn from_pattern(labels: usize, nodes: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let (py, nodes) = (nodes.py(), read_each(nodes, node)?);
+        build(py, |ticker| automaton::Automaton::from_pattern(labels, &nodes, ticker))
     }
 
     #[staticmethod]
     fn one_of(
         labels: usize,
         packed: &Bound<'_, PyArray1<u32>>,
-        lengths: Vec<usize>,
+        #[pyo3(from_py_with = extracted)] lengths: Vec<usize>,
     ) -> PyResult<Self> {
         let (py, packed) = (packed.py(), copied(packed)?);
         build(py, |ticker| {
-            let mut rest = &packed[..];
-            let sequences: Option<Vec<_>> =
-                lengths.into_iter().map(|length| rest.split_off(..length)).collect();
-            let mut sequences =
-                sequences.ok_or_else(|| Error::input("lengths", "add up to too many labels"))?;
+            let (mut rest, mut sequences) = (&packed[..], Vec::new());
+            reserve(&mut sequences, lengths.len())?;
+            for length in lengths {
+                let too_many = || Error::input("lengths", "add up to too many labels");
+                sequences.push(rest.split_off(..length).ok_or_else(too_many)?);
+            }
             automaton::Automaton::one_of(labels, &mut sequences, ticker)
         })
     }
@@ -69,12 +67,14 @@ impl Automaton {
         self.0.states()
     }
 
-    fn table<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<i32>>> {
-        Ok(PyArray1::from_vec(py, owned(self.0.table())?))
+    fn table<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        array_of(py, self.0.table().iter().copied())
     }
 
-    fn accepting<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<bool>> {
-        PyArray1::from_iter(py, (0..self.0.states()).map(|state| self.0.is_accepting(state)))
+    fn accepting<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        // Bytes, since a new array's contents need not be valid booleans.
+        let flags = (0..self.0.states()).map(|state| u8::from(self.0.is_accepting(state)));
+        array_of(py, flags)
     }
 
     fn accepts(&self, sequence: &Bound<'_, PyArray1<u32>>) -> PyResult<bool> {
@@ -106,28 +106,28 @@ fn build(
     call(py, usize::MAX, |runtime| job(&mut Ticker::new(runtime))).map(Automaton)
 }
 
-fn node((kind, numbers): (String, Vec<usize>)) -> Result<Node> {
-    Ok(match (kind.as_str(), &numbers[..]) {
+fn node(node: Bound<'_, PyAny>) -> PyResult<Node> {
+    let (kind, numbers): (PyBackedStr, Bound<PyAny>) = node.extract()?;
+    let numbers = extracted(&numbers)?;
+    Ok(match (&*kind, &numbers[..]) {
         ("label", &[label]) => Node::Label(label),
         ("any", []) => Node::Any,
         ("sequence", _) => Node::Sequence(numbers),
         ("either", _) => Node::Either(numbers),
         ("repeat", &[part, min]) => Node::Repeat { part, min, max: None },
         ("repeat", &[part, min, max]) => Node::Repeat { part, min, max: Some(max) },
-        _ => return Err(Error::input("pattern", format!("has a malformed {kind:?} node"))),
+        _ => {
+            return Err(python_error(Error::input(
+                "pattern",
+                format!("has a malformed {kind} node"),
+            )));
+        }
     })
 }
 
 /// A copy, which no other thread can change after it is checked.
 fn copied<T: Element + Copy>(array: &Bound<'_, PyArray1<T>>) -> PyResult<Vec<T>> {
-    owned(array.try_readonly()?.as_slice()?)
-}
-
-fn owned<T: Copy>(items: &[T]) -> PyResult<Vec<T>> {
-    let mut copy = Vec::new();
-    reserve(&mut copy, items.len()).map_err(python_error)?;
-    copy.extend_from_slice(items);
-    Ok(copy)
+    error::copied(array.try_readonly()?.as_slice()?).map_err(python_error)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

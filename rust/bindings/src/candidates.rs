@@ -2,12 +2,12 @@
 
 use minrisk_core::Error;
 use minrisk_core::candidates::{self, Group, Loss, Texts};
-use minrisk_core::error::reserve;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
 use crate::arrays::{Numpy, Output, values};
+use crate::lists::{extracted, read_each};
 use crate::runtime::{call, python_error};
 
 /// A group's distinct texts, the numbers of its candidates and of its truths, and its weights.
@@ -19,12 +19,12 @@ fn candidate_risks<'py>(groups: &Bound<'py, PyList>, loss: &str) -> PyResult<Bou
     let py = groups.py();
     let loss =
         Loss::named(loss).ok_or_else(|| python_error(Error::input("loss", "is not known")))?;
-    let groups = collected(groups, |group| {
+    let groups = read_each(groups, |group| {
         let (texts, candidates, truths, weights): Numbered = group.extract()?;
         Ok(Group {
             texts: packed(&texts)?,
-            candidates: collected(&candidates, |number| number.extract())?,
-            truths: collected(&truths, |number| number.extract())?,
+            candidates: extracted(&candidates)?,
+            truths: extracted(&truths)?,
             weights: values("weights", &weights)?,
         })
     })?;
@@ -57,18 +57,6 @@ fn packed(listed: &Bound<'_, PyList>) -> PyResult<Texts> {
         }
     }
     Ok(texts)
-}
-
-fn collected<'py, T>(
-    items: &Bound<'py, PyList>,
-    read: impl Fn(Bound<'py, PyAny>) -> PyResult<T>,
-) -> PyResult<Vec<T>> {
-    let mut all = Vec::new();
-    reserve(&mut all, items.len()).map_err(python_error)?;
-    for item in items {
-        all.push(read(item)?);
-    }
-    Ok(all)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -4,13 +4,12 @@ use minrisk_core::chain::{self, Costs, Prediction, SwitchCost};
 use numpy::prelude::*;
 use pyo3::prelude::*;
 
-use crate::arrays::{self, Numpy, Output, in_precision, on_infeasible};
+use crate::arrays::{self, Numpy, Output, Pair, in_precision, on_infeasible};
 use crate::automaton::Automaton;
-use crate::chain_model::{Pieces, Positions, PyModel};
+use crate::chain_model::{Positions, PyModel};
+use crate::lists::Pieces;
 use crate::loss::{self, PerRow, PyBlock};
 use crate::runtime::call;
-
-type Pair<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 
 /// `minrisk.chain._decode.Costs`.
 #[derive(FromPyObject)]

@@ -1,37 +1,20 @@
 //! The arguments of a chain posterior, as the core's model.
 
 use minrisk_core::chain::{Model, Sequences, SparseMatrix, Transitions};
+use minrisk_core::error::{collected, copied};
 use minrisk_core::rows::Rows;
 use numpy::prelude::*;
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::PyTuple;
 
 use crate::arrays::{self, Numpy};
 use crate::automaton::Automaton;
+use crate::lists::Pieces;
 use crate::loss::PerRow;
 use crate::runtime::python_error;
-
-/// An argument with an entry per position: one array, or one for each sequence of a list.
-pub enum Pieces<'py> {
-    Whole(Numpy<'py>),
-    List(Vec<Numpy<'py>>),
-}
-
-// Not derived, since a derived enum pays for an exception on each variant that it rules out.
-impl<'py> FromPyObject<'_, 'py> for Pieces<'py> {
-    type Error = PyErr;
-
-    fn extract(value: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        Ok(if value.is_instance_of::<PyList>() {
-            Self::List(value.extract()?)
-        } else {
-            Self::Whole(value.extract()?)
-        })
-    }
-}
 
 /// The leading axes of the emissions, and, if they are a list, each one's length.
 pub struct Positions {
@@ -55,9 +38,8 @@ impl Pieces<'_> {
     ) -> PyResult<Rows<'_>> {
         match self {
             Self::Whole(array) => arrays::rows(name, array, shape.len(), &positions.shape),
-            Self::List(items) => {
-                let items = items.iter().map(arrays::borrow).collect::<PyResult<_>>()?;
-                Rows::list(name, items, shape, &positions.lengths).map_err(python_error)
+            Self::List(list) => {
+                Rows::list(name, list.borrow()?, shape, &positions.lengths).map_err(python_error)
             }
         }
     }
@@ -67,7 +49,7 @@ impl PerRow<Positions> for Pieces<'_> {
     fn rows(&self, name: &'static str, inner: usize, positions: &Positions) -> PyResult<Rows<'_>> {
         let shape = match self {
             Self::Whole(array) => array.shape(),
-            Self::List(items) => items.first().map_or(&[][..], |first| first.shape()),
+            Self::List(list) => list.items()?.first().map_or(&[][..], |first| first.shape()),
         };
         let shape = shape.len().checked_sub(inner).map(|leading| &shape[leading..]);
         self.rows_shaped(
@@ -138,10 +120,10 @@ impl PySequences<'_> {
         let mut positions = Positions { shape: shape.clone(), lengths: Vec::new() };
         let mut lengths =
             lengths.as_ref().map(|lengths| arrays::indices("lengths", lengths)).transpose()?;
-        if let Pieces::List(items) = rows {
-            positions.lengths =
-                items.iter().map(|item| item.shape().first().copied().unwrap_or(0)).collect();
-            lengths = Some(positions.lengths.clone());
+        if let Pieces::List(list) = rows {
+            let own = list.items()?.iter().map(|item| item.shape().first().copied().unwrap_or(0));
+            positions.lengths = collected(own).map_err(python_error)?;
+            lengths = Some(copied(&positions.lengths).map_err(python_error)?);
         }
         let sequences = match (&shape[..], lengths) {
             (&[len], None) => Ok(Sequences::single(len)),

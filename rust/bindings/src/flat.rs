@@ -6,7 +6,7 @@ use minrisk_core::rows::Rows;
 use numpy::prelude::*;
 use pyo3::prelude::*;
 
-use crate::arrays::{self, Numpy, Output, in_precision, on_infeasible};
+use crate::arrays::{self, Numpy, Output, Pair, in_precision, on_infeasible};
 use crate::loss::{self, PyBlock};
 use crate::runtime::{call, python_error};
 
@@ -77,7 +77,7 @@ fn decode<'py>(
     loss: Blocks<'py>,
     allowed: Option<Numpy<'py>>,
     mark: bool,
-) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+) -> PyResult<Pair<'py>> {
     let (py, posterior) = (probs.py(), posterior(&probs, kind)?);
     let shape = &posterior.shape[..];
     let (loss, allowed) = (loss::read(&loss, shape, shape)?, allowed_rows(&allowed, shape)?);

@@ -1,6 +1,7 @@
 //! The blocks of a Python loss, as the core's.
 
 use minrisk_core::Error;
+use minrisk_core::error::collected;
 use minrisk_core::loss::{Base, Block, Loss, Structured};
 use minrisk_core::rows::Rows;
 use pyo3::prelude::*;
@@ -54,7 +55,7 @@ fn structured(form: &str, values: Vec<f64>, options: &[f64]) -> minrisk_core::Re
         }
         ("hierarchy", &[backoff]) => {
             let parents = values.iter().map(|&parent| (parent >= 0.0).then_some(parent as usize));
-            Structured::hierarchy(parents.collect(), backoff != 0.0)
+            Structured::hierarchy(collected(parents)?, backoff != 0.0)
         }
         _ => Err(Error::input("loss", format!("has the unknown form {form}; upgrade minrisk"))),
     }

@@ -5,11 +5,9 @@ use minrisk_core::sets::{self, Feasible, Loss, Overlap, Samples, WORK_PER_ENTRY}
 use numpy::prelude::*;
 use pyo3::prelude::*;
 
-use crate::arrays::{self, Numpy, Output, on_infeasible};
+use crate::arrays::{self, Numpy, Output, Pair, on_infeasible};
 use crate::flat::{allowed_rows, batch_shape, posterior};
 use crate::runtime::call;
-
-type Decision<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 
 /// Hamming's two costs, or else F-beta's beta (none for Jaccard) and the score of two empty sets.
 #[derive(FromPyObject)]
@@ -52,7 +50,7 @@ fn decide<'py>(
     input: &Numpy<'py>,
     batch: &[usize],
     decoder: impl FnOnce((&mut [u8], &mut [f64]), &Runtime) -> minrisk_core::Result<()> + Send,
-) -> PyResult<Decision<'py>> {
+) -> PyResult<Pair<'py>> {
     let (py, labels) = (input.py(), input.shape().last().copied().unwrap_or(0));
     let mut members = Output::new(py, &[batch, &[labels]].concat())?;
     let mut risks = Output::new(py, batch)?;
@@ -67,7 +65,7 @@ fn sets_decode<'py>(
     kind: &str,
     loss: PyLoss<'py>,
     feasible: PyFeasible<'py>,
-) -> PyResult<Decision<'py>> {
+) -> PyResult<Pair<'py>> {
     let posterior = posterior(&probs, kind)?;
     let batch = &posterior.shape[..];
     let (loss, feasible) = (loss.read(batch)?, feasible.read(batch)?);
@@ -96,7 +94,7 @@ fn sets_decode_samples<'py>(
     weights: Option<Numpy<'py>>,
     loss: PyLoss<'py>,
     feasible: PyFeasible<'py>,
-) -> PyResult<Decision<'py>> {
+) -> PyResult<Pair<'py>> {
     let shape = batch_shape(&samples).to_vec();
     let (&count, batch) = shape.split_last().unwrap_or((&0, &[]));
     let weights = weights.as_ref().map(|weights| arrays::rows("weights", weights, 1, batch));
@@ -113,7 +111,7 @@ fn sets_shortlist<'py>(
     probs: Numpy<'py>,
     kind: &str,
     size_cost: Numpy<'py>,
-) -> PyResult<Decision<'py>> {
+) -> PyResult<Pair<'py>> {
     let posterior = posterior(&probs, kind)?;
     let batch = &posterior.shape[..];
     let size_cost = arrays::rows("size_cost", &size_cost, 0, batch)?;

@@ -1,15 +1,14 @@
 //! Bindings for dependency trees. Results come flat, sentence after sentence.
 
+use minrisk_core::error::collected;
 use minrisk_core::trees::{self, Arrays, Model, PerSentence, Sentences, Shape};
 use numpy::prelude::*;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
-use crate::arrays::{self, Numpy, Output, in_precision, on_infeasible};
-use crate::chain_model::Pieces;
+use crate::arrays::{self, Numpy, Output, Pair, in_precision, on_infeasible};
+use crate::lists::Pieces;
 use crate::runtime::{call, python_error};
-
-type Pair<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 
 /// `minrisk.trees._model.Model`: scores, kind, lengths, relations, projective, single_root and
 /// allowed.
@@ -45,7 +44,7 @@ impl PyModel<'_> {
                 Sentences::padded(array.axes[0].len, array.axes[1].len, lengths.transpose()?)
             }
             Arrays::List(items) => {
-                Ok(Sentences::list(items.iter().map(|a| a.axes[0].len).collect()))
+                collected(items.iter().map(|item| item.axes[0].len)).map(Sentences::list)
             }
         };
         let sentences = sentences.map_err(python_error)?;
@@ -66,7 +65,7 @@ fn per_sentence<'a>(
     let arrays = match pieces {
         Pieces::Whole(array) if array.ndim() > ndim => Arrays::Padded(arrays::borrow(array)?),
         Pieces::Whole(array) => Arrays::Shared(arrays::borrow(array)?),
-        Pieces::List(all) => Arrays::List(all.iter().map(arrays::borrow).collect::<PyResult<_>>()?),
+        Pieces::List(list) => Arrays::List(list.borrow()?),
     };
     Ok(PerSentence { argument, arrays })
 }

@@ -15,6 +15,7 @@ pub mod runtime;
 pub mod sets;
 mod simd;
 pub mod spans;
+mod sum;
 #[cfg(test)]
 mod testing;
 mod tile;

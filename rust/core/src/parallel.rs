@@ -127,11 +127,14 @@ fn spread(runtime: &Runtime, threads: usize, worker: &(dyn Fn(&mut Ticker) + Syn
         let (running, all_done) = mpsc::channel::<()>();
         for _ in 1..threads {
             let running = running.clone();
-            // If the system refuses a thread, the others take its share.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+            let started = std::thread::Builder::new().spawn_scoped(scope, move || {
                 worker(&mut Ticker { work: 0, stop: Some(stop), interrupt: None, last_poll: None });
                 drop(running);
             });
+            // If the system refuses a thread, the others take its share.
+            if started.is_err() {
+                break;
+            }
         }
         drop(running);
         let mut ticker = Ticker { stop: Some(stop), ..Ticker::new(runtime) };

@@ -12,7 +12,7 @@ use super::amount::{Amount, Span};
 use super::moves::Moves;
 use super::shortfall::Shortfall;
 use super::table::{Table, is_allowed};
-use crate::error::{Result, filled, reserve};
+use crate::error::{Result, collected, filled, push};
 use crate::parallel::Ticker;
 use crate::simd::Float;
 
@@ -58,8 +58,7 @@ impl<'a, F: Float, T: Amount> Market<'a, F, T> {
             }
             market.chosen[row] = best as u32;
             if second == least {
-                reserve(&mut tied, 1)?;
-                tied.push(row);
+                push(&mut tied, row)?;
             } else {
                 market.counts[best] += 1;
             }
@@ -120,10 +119,9 @@ impl<'a, F: Float, T: Amount> Market<'a, F, T> {
         let hub = self.hub();
         let nearest =
             |a: usize| self.counts[a].clamp(*self.quotas(a).start(), *self.quotas(a).end());
-        let mut quotas: Vec<_> = (0..hub).map(nearest).collect();
-        let mut surplus: Vec<_> =
-            (0..hub).map(|a| self.counts[a] as isize - quotas[a] as isize).collect();
-        surplus.push(-surplus.iter().sum::<isize>());
+        let mut quotas = collected((0..hub).map(nearest))?;
+        let beyond = (0..hub).map(|a| self.counts[a] as isize - quotas[a] as isize);
+        let mut surplus = collected(beyond.clone().chain([-beyond.sum::<isize>()]))?;
         let mut moves = Moves::new(self)?;
         let mut search = Search {
             distances: filled(T::NONE, hub + 1)?,
@@ -136,7 +134,9 @@ impl<'a, F: Float, T: Amount> Market<'a, F, T> {
             while surplus[source] > 0 {
                 let ends = (source, &surplus[..]);
                 let Some(sink) = search.run(self, ends, &quotas, &mut moves, ticker)? else {
-                    shortfall.get_or_insert_with(|| Shortfall::of_dead_end(&search.reached));
+                    if shortfall.is_none() {
+                        shortfall = Some(Shortfall::of_dead_end(&search.reached)?);
+                    }
                     break;
                 };
                 for node in (0..=hub).filter(|&node| search.reached[node]) {

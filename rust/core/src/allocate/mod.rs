@@ -22,7 +22,7 @@ use amount::{Amount, Span, Wide};
 use market::Market;
 use table::Table;
 
-use crate::error::{Error, Result, filled};
+use crate::error::{Error, Result, collected, filled};
 use crate::flat::Posterior;
 use crate::loss::Loss;
 use crate::parallel::Ticker;
@@ -43,6 +43,12 @@ pub struct Budget {
 const SAMPLING: usize = 4;
 /// With fewer rows than this for each action, a sample's prices save nothing.
 const FEWEST_ROWS_PER_ACTION: usize = 16;
+
+/// Roughly the work of [`allocate`]. A row may take a search through every pair of actions.
+pub fn work(posterior: &Posterior, loss: &Loss) -> usize {
+    let search = loss.actions().saturating_mul(loss.actions().saturating_add(100));
+    search.saturating_add(loss.work()).saturating_mul(posterior.count())
+}
 
 /// Writes the actions of least total risk that meet `budget`, and their risks. Of equally good
 /// allocations it picks the lexicographically smallest. If there is none, it returns the cause.
@@ -83,11 +89,11 @@ impl Budget {
     }
 
     /// The share of a sample, rounded so that it binds no harder.
-    fn of_sample(&self) -> Self {
-        Self {
-            minimum: self.minimum.iter().map(|least| least / SAMPLING).collect(),
-            capacity: self.capacity.iter().map(|most| most.div_ceil(SAMPLING)).collect(),
-        }
+    fn of_sample(&self) -> Result<Self> {
+        Ok(Self {
+            minimum: collected(self.minimum.iter().map(|least| least / SAMPLING))?,
+            capacity: collected(self.capacity.iter().map(|most| most.div_ceil(SAMPLING)))?,
+        })
     }
 }
 
@@ -97,7 +103,7 @@ fn solve<F: Float>(
     chosen: &mut [u32],
     ticker: &mut Ticker,
 ) -> Result<Option<Shortfall>> {
-    if let Some(shortfall) = Shortfall::of_totals(budget, table.len(), table.width) {
+    if let Some(shortfall) = Shortfall::of_totals(budget, table.len(), table.width)? {
         return Ok(Some(shortfall));
     }
     if budget.admits(&table.first_least(chosen, ticker)?) {
@@ -141,7 +147,7 @@ fn cleared<'a, F: Float, T: Amount>(
         filled(T::ZERO, table.width + 1)?
     } else {
         // Any prices are a valid start, even those of a sample that cannot meet its share.
-        let (sample, share) = (table.sample(SAMPLING)?, budget.of_sample());
+        let (sample, share) = (table.sample(SAMPLING)?, budget.of_sample()?);
         cleared::<F, T>(&sample, &share, span, &mut chosen[..sample.len()], ticker)?.0.prices
     };
     let mut market = Market::open(table, budget, span, prices, chosen, ticker)?;

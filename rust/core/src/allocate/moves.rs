@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::amount::Amount;
 use super::market::Market;
 use super::table::is_allowed;
-use crate::error::{Error, Result, filled, reserve};
+use crate::error::{Error, Result, filled, push, reserve};
 use crate::parallel::Ticker;
 use crate::simd::Float;
 
@@ -155,8 +155,7 @@ impl<T: Amount> Origin<T> {
     }
 
     fn admit<F: Float>(&mut self, market: &Market<F, T>, action: usize, row: usize) -> Result<()> {
-        reserve(&mut self.members, 1)?;
-        self.members.push(row);
+        push(&mut self.members, row)?;
         each_move(market, (row, action), 0..self.queues.len(), |to, risk| {
             let Queue { heap, cut, .. } = &mut self.queues[to];
             if risk < *cut {
@@ -183,8 +182,7 @@ fn keep_cheapest<T: Amount>(
     next: Move<T>,
     batch: usize,
 ) -> Result<()> {
-    reserve(found, 1)?;
-    found.push(Reverse(next));
+    push(found, Reverse(next))?;
     if found.len() == 2 * batch {
         *cut = found.select_nth_unstable_by_key(batch, |found| found.0.0).1.0.0;
         found.truncate(batch);

@@ -2,7 +2,7 @@
 
 use super::Budget;
 use super::table::{Table, is_allowed};
-use crate::error::{Result, filled};
+use crate::error::{Result, collected, copied, filled};
 use crate::parallel::Ticker;
 use crate::simd::Float;
 
@@ -28,22 +28,21 @@ pub struct Shortfall {
 
 impl Shortfall {
     /// The fault of a budget that no batch of this size could meet.
-    pub(super) fn of_totals(budget: &Budget, rows: usize, actions: usize) -> Option<Self> {
-        let actions: Vec<_> = (0..actions).collect();
+    pub(super) fn of_totals(budget: &Budget, rows: usize, actions: usize) -> Result<Option<Self>> {
         let mut limits = [Limit::Capacity, Limit::Minimum].into_iter();
-        let limit = limits.find(|limit| limit.fails(budget, &actions, rows))?;
-        Some(Self { limit, actions, rows })
+        let limit = limits.find(|limit| limit.fails(budget, 0..actions, rows));
+        limit.map(|limit| Ok(Self { limit, actions: collected(0..actions)?, rows })).transpose()
     }
 
     /// The fault behind a search that `reached` these actions, and last the hub, but no deficit.
     /// Its rows are yet to be counted.
-    pub(super) fn of_dead_end(reached: &[bool]) -> Self {
+    pub(super) fn of_dead_end(reached: &[bool]) -> Result<Self> {
         // No row can leave what was reached. Without the hub, all of that is full. With it,
         // everything else is at its minimum or below.
         let hub = reached.len() - 1;
         let limit = if reached[hub] { Limit::Minimum } else { Limit::Capacity };
-        let actions = (0..hub).filter(|&action| reached[action] != reached[hub]).collect();
-        Self { limit, actions, rows: 0 }
+        let actions = collected((0..hub).filter(|&action| reached[action] != reached[hub]))?;
+        Ok(Self { limit, actions, rows: 0 })
     }
 
     /// With its rows counted, and without each action in turn that the fault does not need.
@@ -66,16 +65,17 @@ impl Shortfall {
             ticker.tick(20 * table.width)?;
         }
         self.rows = holds.iter().filter(|&&hold| hold > 0).count();
-        for action in self.actions.clone().into_iter().rev() {
+        for action in copied(&self.actions)?.into_iter().rev() {
             let rows = || table.rows().map(|risks| is_allowed(risks[action]));
             let lost = holds.iter().zip(rows()).filter(|&(&hold, allows)| allows && hold == 1);
             let left = self.rows - lost.count();
-            let others: Vec<_> = self.actions.iter().copied().filter(|&a| a != action).collect();
-            if self.limit.fails(budget, &others, left) {
+            let others = self.actions.iter().copied().filter(|&other| other != action);
+            if self.limit.fails(budget, others, left) {
                 for (hold, allows) in holds.iter_mut().zip(rows()) {
                     *hold = hold.saturating_sub(allows.into());
                 }
-                (self.actions, self.rows) = (others, left);
+                self.actions.retain(|&other| other != action);
+                self.rows = left;
             }
             ticker.tick(40 * (table.len() + table.width))?;
         }
@@ -84,8 +84,8 @@ impl Shortfall {
 }
 
 impl Limit {
-    fn fails(self, budget: &Budget, actions: &[usize], rows: usize) -> bool {
-        let total = |of: &[usize]| actions.iter().map(|&a| of[a]).fold(0, usize::saturating_add);
+    fn fails(self, budget: &Budget, actions: impl Iterator<Item = usize>, rows: usize) -> bool {
+        let total = |of: &[usize]| actions.map(|action| of[action]).fold(0, usize::saturating_add);
         match self {
             Self::Capacity => total(&budget.capacity) < rows,
             Self::Minimum => total(&budget.minimum) > rows,

@@ -6,7 +6,7 @@
 
 use super::amount::Amount;
 use super::market::Market;
-use crate::error::{Result, filled, grown, reserve};
+use crate::error::{Result, filled, grown, push};
 use crate::parallel::Ticker;
 use crate::simd::Float;
 
@@ -32,10 +32,8 @@ pub fn settle<F: Float, T: Amount>(market: &mut Market<F, T>, ticker: &mut Ticke
     for (row, &own) in market.chosen.iter().enumerate() {
         let least = market.cost(row, own as usize);
         if (0..width).filter(|&action| market.cost(row, action) == least).count() > 1 {
-            for list in [&mut tied, &mut members[own as usize]] {
-                reserve(list, 1)?;
-                list.push(row);
-            }
+            push(&mut tied, row)?;
+            push(&mut members[own as usize], row)?;
         }
         ticker.tick(T::WORK * width)?;
     }
@@ -99,10 +97,10 @@ impl<F: Float, T: Amount> Ties<'_, '_, F, T> {
         goal: usize,
         ticker: &mut Ticker,
     ) -> Result<bool> {
-        self.visited.push(node);
+        push(&mut self.visited, node)?;
         self.previous[node] = Some(how);
         let Some(row) = self.step(node, goal, ticker)? else { return Ok(false) };
-        self.visited.push(goal);
+        push(&mut self.visited, goal)?;
         self.previous[goal] = Some((node, row));
         Ok(true)
     }
@@ -139,8 +137,7 @@ impl<F: Float, T: Amount> Ties<'_, '_, F, T> {
         {
             if let Some(row) = row {
                 self.market.relocate(row, to);
-                reserve(&mut self.members[to], 1)?;
-                self.members[to].push(row);
+                push(&mut self.members[to], row)?;
             }
             to = from;
         }

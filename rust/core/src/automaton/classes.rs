@@ -1,11 +1,9 @@
 //! Labels that an automaton treats alike. Most constraints tell few labels apart, so the
 //! algorithms run on one column for each class.
 
-use std::collections::HashMap;
-
 use super::Automaton;
-use super::explore::mix;
-use crate::error::{Result, filled, reserve};
+use super::lists::{ByHash, mix};
+use crate::error::{Result, copied, filled, push, reserve, reserve_entry};
 use crate::parallel::Ticker;
 
 /// Classes are numbered by their first label, which keeps a breadth-first numbering canonical.
@@ -24,10 +22,11 @@ impl Classes {
             ticker.tick(10 * labels)?;
             hashes.iter_mut().zip(row).for_each(|(hash, &next)| *hash = mix(*hash, next as u32));
         }
-        let mut first_with_hash = HashMap::new();
+        let mut first_with_hash = ByHash::default();
         let mut like = filled(0, labels)?;
         for (label, hash) in hashes.into_iter().enumerate() {
             ticker.tick(200)?;
+            reserve_entry(&mut first_with_hash)?;
             like[label] = *first_with_hash.entry(hash).or_insert(label);
         }
         // A label whose hash only collided becomes a class of its own.
@@ -48,8 +47,7 @@ impl Classes {
         for label in 0..like.len() {
             if like[label] == label {
                 like[label] = first_label.len();
-                reserve(&mut first_label, 1)?;
-                first_label.push(label);
+                push(&mut first_label, label)?;
             } else {
                 like[label] = like[like[label]];
             }
@@ -67,6 +65,6 @@ impl Automaton {
             ticker.tick(10 * columns.len())?;
             table.extend(columns.iter().map(|&column| row[column]));
         }
-        Ok(Self { labels: columns.len(), table, accepting: self.accepting.clone() })
+        Ok(Self { labels: columns.len(), table, accepting: copied(&self.accepting)? })
     }
 }

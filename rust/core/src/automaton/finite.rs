@@ -1,8 +1,8 @@
 //! The automaton of a list of sequences.
 
-use super::explore::Lists;
+use super::lists::Lists;
 use super::{Automaton, Limits, NO_STATE};
-use crate::error::{Error, Result, filled};
+use crate::error::{Error, Result, filled, push, reserve};
 use crate::parallel::Ticker;
 
 impl Automaton {
@@ -14,6 +14,7 @@ impl Automaton {
         let limits = Limits { argument: "sequences", labels, remedy: "pass fewer or shorter ones" };
         for (index, sequence) in sequences.iter().enumerate() {
             limits.check(sequence.len() + 1)?;
+            ticker.tick(10 * (sequence.len() + 1))?;
             if let Some(place) = sequence.iter().position(|&label| label as usize >= labels) {
                 let problem = format!("is {}; use a label below {labels}", sequence[place]);
                 return Err(Error::input_at("sequences", vec![index, place], problem));
@@ -32,21 +33,22 @@ impl Automaton {
             for (start, &label) in open_starts.drain(shared..).zip(&previous[shared..]).rev() {
                 let state = finished.number(&open[start..], limits)?;
                 open.truncate(start);
+                reserve(&mut open, 2)?;
                 open.extend([label, state]);
             }
             for _ in shared..upcoming.len() {
-                open_starts.push(open.len());
-                open.push(0);
+                push(&mut open_starts, open.len())?;
+                push(&mut open, 0)?;
             }
             open[open_starts.last().copied().unwrap_or(0)] |= u32::from(sequence.is_some());
             previous = upcoming;
         }
         let start = finished.number(&open, limits)?;
         let mut table = filled(NO_STATE, finished.len() * labels)?;
-        let mut accepting = Vec::new();
-        for state in 0..finished.len() {
+        let mut accepting = filled(false, finished.len())?;
+        for (state, accepts) in accepting.iter_mut().enumerate() {
             let list = finished.get(state);
-            accepting.push(list[0] == 1);
+            *accepts = list[0] == 1;
             for edge in list[1..].chunks_exact(2) {
                 table[state * labels + edge[0] as usize] = edge[1] as i32;
             }

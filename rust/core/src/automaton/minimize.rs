@@ -3,7 +3,7 @@
 use super::classes::Classes;
 use super::incoming::Incoming;
 use super::{Automaton, Limits, NO_STATE};
-use crate::error::{Error, Result, filled, reserve};
+use crate::error::{Error, Result, filled, push, reserve};
 use crate::parallel::Ticker;
 
 /// The block of a state from which nothing is accepted.
@@ -36,8 +36,9 @@ impl Automaton {
         }
         let mut number_of = filled(NO_STATE, blocks.len())?;
         number_of[block_of[start] as usize] = 0;
-        let mut order = vec![start];
-        let (mut table, mut accepting) = (Vec::new(), Vec::new());
+        let (mut order, mut table, mut accepting) = (vec![start], Vec::new(), Vec::new());
+        reserve(&mut order, blocks.len())?;
+        reserve(&mut accepting, blocks.len())?;
         reserve(&mut table, blocks.len() * self.labels)?;
         while let Some(&state) = order.get(accepting.len()) {
             ticker.tick(50 * self.labels)?;
@@ -75,17 +76,17 @@ impl Automaton {
                 for (source, label) in incoming.edges(state) {
                     let sources = &mut sources_by_label[label];
                     if sources.is_empty() {
-                        labels_met.push(label);
+                        push(&mut labels_met, label)?;
                     }
-                    reserve(sources, 1)?;
-                    sources.push(source);
+                    push(sources, source)?;
                 }
             }
             for label in labels_met.drain(..) {
                 let sources = &mut sources_by_label[label];
                 ticker.tick(100 * sources.len())?;
                 let known = partition.blocks.len();
-                partition.split(sources);
+                partition.split(sources)?;
+                reserve(&mut splitters, partition.blocks.len() - known)?;
                 splitters.extend(known..partition.blocks.len());
                 sources.clear();
             }
@@ -95,8 +96,9 @@ impl Automaton {
 
     /// The accepting states as one block, and the others that lead to them as another.
     fn live_states(&self, incoming: &Incoming, ticker: &mut Ticker) -> Result<Partition> {
-        let mut states: Vec<u32> =
-            (0..self.states() as u32).filter(|&state| self.accepting[state as usize]).collect();
+        let mut states = Vec::new();
+        reserve(&mut states, self.states())?;
+        states.extend((0..self.states() as u32).filter(|&state| self.accepting[state as usize]));
         let accepting = states.len() as u32;
         let mut block_of = filled(DEAD, self.states())?;
         states.iter().for_each(|&state| block_of[state as usize] = 0);
@@ -147,7 +149,7 @@ impl Partition {
 
     /// Parts the distinct states `marked` from the rest of their blocks. The smaller part is the
     /// new block, so no state is in a splitter more than log n times.
-    fn split(&mut self, marked: &[u32]) {
+    fn split(&mut self, marked: &[u32]) -> Result<()> {
         for &state in marked {
             let number = self.block_of[state as usize] as usize;
             let block = &mut self.blocks[number];
@@ -155,7 +157,7 @@ impl Partition {
                 continue;
             }
             if block.unmarked == block.start {
-                self.touched.push(number);
+                push(&mut self.touched, number)?;
             }
             let displaced = self.states[block.unmarked as usize];
             self.states.swap(self.place_of[state as usize] as usize, block.unmarked as usize);
@@ -172,8 +174,9 @@ impl Partition {
                 for &state in &self.states[smaller.start as usize..smaller.end as usize] {
                     self.block_of[state as usize] = self.blocks.len() as u32;
                 }
-                self.blocks.push(smaller);
+                push(&mut self.blocks, smaller)?;
             }
         }
+        Ok(())
     }
 }

@@ -6,7 +6,9 @@
 mod classes;
 mod explore;
 mod finite;
+mod inclusion;
 mod incoming;
+mod lists;
 mod minimize;
 mod operators;
 mod pattern;

@@ -3,7 +3,7 @@
 use super::classes::Classes;
 use super::explore::{Rule, explore};
 use super::{Automaton, Limits, NO_STATE};
-use crate::error::{Error, Result, reserve};
+use crate::error::{Error, Result, collected, push, reserve};
 use crate::parallel::Ticker;
 
 impl Automaton {
@@ -19,9 +19,9 @@ impl Automaton {
 
     /// Accepts what this one rejects.
     pub fn complement(&self, ticker: &mut Ticker) -> Result<Automaton> {
-        let mut accepting: Vec<bool> = self.accepting.iter().map(|accepts| !accepts).collect();
+        let mut accepting = collected(self.accepting.iter().map(|accepts| !accepts))?;
         if self.table.contains(&NO_STATE) {
-            accepting.push(true);
+            push(&mut accepting, true)?;
         }
         let remedy = "its complement takes one more state, so use smaller bounds";
         Limits { argument: "constraint", labels: self.labels, remedy }.check(accepting.len())?;
@@ -61,7 +61,13 @@ impl Product<'_> {
 }
 
 impl Rule for Product<'_> {
-    fn step(&mut self, state: &[u32], symbol: usize, next: &mut Vec<u32>) -> usize {
+    fn step(
+        &mut self,
+        state: &[u32],
+        symbol: usize,
+        next: &mut Vec<u32>,
+        _: &mut Ticker,
+    ) -> Result<usize> {
         let pair = [0, 1].map(|side| match state[side] as i32 {
             NO_STATE => NO_STATE,
             state => self.sides[side].row(state as usize)[self.labels[symbol]],
@@ -69,7 +75,7 @@ impl Rule for Product<'_> {
         if self.holds(pair.map(|state| state != NO_STATE)) {
             next.extend(pair.map(|state| state as u32));
         }
-        2
+        Ok(2)
     }
 
     fn is_accepting(&self, state: &[u32]) -> bool {

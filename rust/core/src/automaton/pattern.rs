@@ -3,7 +3,7 @@
 use super::classes::Classes;
 use super::explore::{Rule, Seen, explore};
 use super::{Automaton, Limits};
-use crate::error::{Error, Result, filled, reserve};
+use crate::error::{Error, Result, filled, push, reserve};
 use crate::parallel::Ticker;
 
 /// The most parts of a pattern with its repeats written out.
@@ -53,7 +53,7 @@ impl Automaton {
         let mut rule = Subsets::new(builder, ticker)?;
         let mut start = Vec::new();
         rule.reach(START);
-        rule.close(&mut start);
+        rule.close(&mut start)?;
         explore(rule, &start, &classes.of_label, limits, ticker)
     }
 }
@@ -150,15 +150,11 @@ impl Builder {
         if self.parts > MAX_PARTS {
             return Err(self.limits.passed("more than 2**24 parts once its repeats are expanded"));
         }
-        reserve(&mut self.pending, 1)?;
-        self.pending.push((node, from, to));
-        Ok(())
+        push(&mut self.pending, (node, from, to))
     }
 
     fn edge(&mut self, from: u32, symbol: u32, to: u32) -> Result<()> {
-        reserve(&mut self.edges, 1)?;
-        self.edges.push((from, symbol, to));
-        Ok(())
+        push(&mut self.edges, (from, symbol, to))
     }
 }
 
@@ -167,6 +163,7 @@ struct Subsets {
     /// Each state's symbols and targets, sorted.
     edges: Vec<Vec<(u32, u32)>>,
     seen: Seen,
+    /// It has room for every state.
     pending: Vec<u32>,
 }
 
@@ -175,15 +172,16 @@ impl Subsets {
         let mut edges = filled(Vec::new(), builder.states as usize)?;
         for (from, symbol, to) in builder.edges {
             ticker.tick(200)?;
-            reserve(&mut edges[from as usize], 1)?;
-            edges[from as usize].push((symbol, to));
+            push(&mut edges[from as usize], (symbol, to))?;
         }
         for own in &mut edges {
             ticker.tick(200 * own.len())?;
             own.sort_unstable();
             own.dedup();
         }
-        Ok(Self { seen: Seen::new(edges.len()), edges, pending: Vec::new() })
+        let mut pending = Vec::new();
+        reserve(&mut pending, edges.len())?;
+        Ok(Self { seen: Seen::new(edges.len())?, edges, pending })
     }
 
     fn reach(&mut self, state: u32) {
@@ -207,26 +205,32 @@ impl Subsets {
     }
 
     /// Completes the reached states by their empty edges, and returns the steps taken.
-    fn close(&mut self, set: &mut Vec<u32>) -> usize {
+    fn close(&mut self, set: &mut Vec<u32>) -> Result<usize> {
         let (mut steps, mut closed) = (0, 0);
         while let Some(&state) = self.pending.get(closed) {
             closed += 1;
             steps += self.follow(state, EMPTY);
             if self.edges[state as usize].first().is_none_or(|edge| edge.0 != EMPTY) {
-                set.push(state);
+                push(set, state)?;
             }
         }
         self.pending.clear();
         self.seen.clear();
         set.sort_unstable();
-        steps
+        Ok(steps)
     }
 }
 
 impl Rule for Subsets {
-    fn step(&mut self, state: &[u32], symbol: usize, next: &mut Vec<u32>) -> usize {
+    fn step(
+        &mut self,
+        state: &[u32],
+        symbol: usize,
+        next: &mut Vec<u32>,
+        _: &mut Ticker,
+    ) -> Result<usize> {
         let follow = |&member| self.follow(member, symbol as u32) + self.follow(member, ANY);
-        state.iter().map(follow).sum::<usize>() + self.close(next)
+        Ok(state.iter().map(follow).sum::<usize>() + self.close(next)?)
     }
 
     fn is_accepting(&self, state: &[u32]) -> bool {

@@ -148,6 +148,16 @@ proptest! {
     }
 
     #[test]
+    fn pairs_compared_on_demand_agree_with_the_table(a in tables(), first in 0..64usize) {
+        let all = inclusion::all_pairs(&a, &mut ticker())?;
+        let mut some = inclusion::SomePairs::default();
+        for pair in (first..first + all.len()).map(|pair| pair % all.len()) {
+            let (p, q) = ((pair / a.states()) as u32, (pair % a.states()) as u32);
+            prop_assert_eq!(some.exceeds(&a, p, q, &mut ticker())?, all[pair]);
+        }
+    }
+
+    #[test]
     fn one_of_accepts_its_list_alone(
         listed in prop::collection::vec(prop::collection::vec(0..LABELS as u32, 0..5), 0..12),
     ) {
@@ -192,7 +202,7 @@ fn malformed_arguments_are_errors() {
 #[test]
 fn lists_with_the_same_hash_stay_apart() {
     // A member is added to the hash so far, so a last one can make up for a small difference.
-    let hash = |list: &[u32]| list.iter().copied().fold(0, explore::mix);
+    let hash = |list: &[u32]| list.iter().copied().fold(0, lists::mix);
     let mut prefixes: Vec<_> = (0..1 << 18).map(|item| (hash(&[item, item]), item)).collect();
     prefixes.sort_unstable();
     let near = prefixes.windows(2).find(|pair| pair[1].0 - pair[0].0 < 1 << 32);
@@ -200,7 +210,7 @@ fn lists_with_the_same_hash_stay_apart() {
     let (left, right) = ([a, a, (high - low) as u32], [b, b, 0]);
     assert_eq!(hash(&left), hash(&right));
     let limits = Limits { argument: "test", labels: 1, remedy: "" };
-    let mut lists = explore::Lists::default();
+    let mut lists = lists::Lists::default();
     let numbers = [left, right, left, right].map(|list| lists.number(&list, limits).unwrap());
     assert_eq!(numbers, [0, 1, 0, 1]);
 }

@@ -2,12 +2,12 @@
 
 use super::classes::Classes;
 use super::explore::{Rule, Seen, explore};
-use super::incoming::Incoming;
+use super::inclusion::{SomePairs, all_pairs};
 use super::{Automaton, Limits};
-use crate::error::{Result, filled, reserve};
+use crate::error::{Result, push};
 use crate::parallel::Ticker;
 
-/// States are compared if their number squared, times the classes of labels, is at most this.
+/// All pairs of states are compared if their number squared, times the classes of labels, is at most this.
 const MAX_COMPARISONS: usize = 1 << 27;
 
 impl Automaton {
@@ -19,54 +19,15 @@ impl Automaton {
         let limits = Limits { argument: "constraint", labels: self.labels + 1, remedy };
         limits.check(self.states())?;
         let Classes { mut of_label, first_label } = Classes::shared_by(&[self], ticker)?;
-        reserve(&mut of_label, 1)?;
-        of_label.push(first_label.len());
+        push(&mut of_label, first_label.len())?;
         let automaton = &self.with_columns(&first_label, ticker)?;
-        let comparisons = self.states().saturating_mul(automaton.table.len());
-        let exceeds = (comparisons <= MAX_COMPARISONS).then(|| automaton.exceeds(ticker));
-        let rule =
-            Wildcard { automaton, exceeds: exceeds.transpose()?, seen: Seen::new(self.states()) };
+        let pairs = if self.states().saturating_mul(automaton.table.len()) <= MAX_COMPARISONS {
+            Pairs::All(all_pairs(automaton, ticker)?)
+        } else {
+            Pairs::Some(SomePairs::default())
+        };
+        let rule = Wildcard { automaton, pairs, seen: Seen::new(self.states())? };
         explore(rule, &[0], &of_label, limits, ticker)
-    }
-
-    /// Entry `p * states + q` is false only if `q` accepts all that `p` accepts.
-    fn exceeds(&self, ticker: &mut Ticker) -> Result<Vec<bool>> {
-        let states = self.states();
-        let incoming = Incoming::new(self, ticker)?;
-        let sources: Vec<Vec<(usize, u32)>> = (0..states as u32)
-            .map(|state| {
-                let mut edges: Vec<_> =
-                    incoming.edges(state).map(|(s, label)| (label, s)).collect();
-                edges.sort_unstable();
-                edges
-            })
-            .collect();
-        let mut exceeds = filled(false, states * states)?;
-        let mut pending = Vec::new();
-        for (p, q) in (0..states).flat_map(|p| (0..states).map(move |q| (p, q))) {
-            ticker.tick(20 * self.labels)?;
-            let at_once = (self.accepting[p] && !self.accepting[q])
-                || self.row(p).iter().zip(self.row(q)).any(|(&p, &q)| p >= 0 && q < 0);
-            if at_once && !std::mem::replace(&mut exceeds[p * states + q], true) {
-                pending.push((p as u32, q as u32));
-            }
-            while let Some((p, q)) = pending.pop() {
-                let mut into_q = &sources[q as usize][..];
-                for &(label, p) in &sources[p as usize] {
-                    into_q = &into_q[into_q.partition_point(|edge| edge.0 < label)..];
-                    ticker.tick(50)?;
-                    for &(_, q) in into_q.iter().take_while(|edge| edge.0 == label) {
-                        ticker.tick(50)?;
-                        if !std::mem::replace(&mut exceeds[p as usize * states + q as usize], true)
-                        {
-                            reserve(&mut pending, 1)?;
-                            pending.push((p, q));
-                        }
-                    }
-                }
-            }
-        }
-        Ok(exceeds)
     }
 }
 
@@ -75,38 +36,71 @@ struct Wildcard<'a> {
     automaton: &'a Automaton,
     /// Lets a set drop each state that accepts no more than another member. That leaves one
     /// state of an upper bound on a count, where there would be a set for every interval.
-    exceeds: Option<Vec<bool>>,
+    pairs: Pairs,
     seen: Seen,
 }
 
+enum Pairs {
+    All(Vec<bool>),
+    Some(SomePairs),
+}
+
 impl Rule for Wildcard<'_> {
-    fn step(&mut self, state: &[u32], symbol: usize, next: &mut Vec<u32>) -> usize {
-        let (states, labels) = (self.automaton.states(), self.automaton.labels);
+    fn step(
+        &mut self,
+        state: &[u32],
+        symbol: usize,
+        next: &mut Vec<u32>,
+        ticker: &mut Ticker,
+    ) -> Result<usize> {
+        let automaton = self.automaton;
+        let (states, labels) = (automaton.states(), automaton.labels);
         let columns = if symbol < labels { symbol..symbol + 1 } else { 0..labels };
         let mut comparisons = 0;
         self.seen.clear();
         for &member in state {
-            for &target in &self.automaton.row(member as usize)[columns.clone()] {
+            for &target in &automaton.row(member as usize)[columns.clone()] {
                 let Ok(target) = u32::try_from(target) else { continue };
                 if !self.seen.insert(target) {
                     continue;
                 }
-                if let Some(table) = &self.exceeds {
-                    let exceeds = |p: u32, q: u32| table[p as usize * states + q as usize];
-                    comparisons += next.len();
-                    if !next.iter().all(|&kept| exceeds(target, kept)) {
-                        continue;
+                match &mut self.pairs {
+                    Pairs::All(table) => {
+                        comparisons += next.len();
+                        admit(next, target, |p, q| Ok(table[p as usize * states + q as usize]))?;
                     }
-                    next.retain(|&kept| exceeds(kept, target));
+                    Pairs::Some(pairs) if pairs.is_spent() => push(next, target)?,
+                    Pairs::Some(pairs) => {
+                        admit(next, target, |p, q| pairs.exceeds(automaton, p, q, ticker))?;
+                    }
                 }
-                next.push(target);
             }
         }
         next.sort_unstable();
-        state.len() * columns.len() + next.len() + comparisons / 2
+        Ok(state.len() * columns.len() + next.len() + comparisons / 2)
     }
 
     fn is_accepting(&self, state: &[u32]) -> bool {
         state.iter().any(|&member| self.automaton.accepting[member as usize])
     }
+}
+
+/// Adds `state` to `set` if it exceeds every member, and then drops those that do not exceed it.
+#[inline]
+fn admit(
+    set: &mut Vec<u32>,
+    state: u32,
+    mut exceeds: impl FnMut(u32, u32) -> Result<bool>,
+) -> Result<()> {
+    for &member in &*set {
+        if !exceeds(state, member)? {
+            return Ok(());
+        }
+    }
+    for place in (0..set.len()).rev() {
+        if !exceeds(set[place], state)? {
+            set.swap_remove(place);
+        }
+    }
+    push(set, state)
 }

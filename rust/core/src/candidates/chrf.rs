@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::ngrams::{self, BLOCK, Order};
 use super::roles::Roles;
-use super::sum::Sum;
 use super::texts::{Texts, Tokens, is_space};
-use crate::error::{Result, filled, grown};
+use crate::error::{Result, collected, filled, grown};
 use crate::parallel::Ticker;
 use crate::simd::{Vector, vectorized};
+use crate::sum::Sum;
 
 const LONGEST_OF_CHARACTERS: usize = 6;
 const LONGEST_OF_WORDS: usize = 2;
@@ -107,13 +107,11 @@ impl Chrf {
 
 impl Ngrams {
     fn new(tokens: Tokens, roles: &Roles, longest: usize, ticker: &mut Ticker) -> Result<Self> {
-        let mut action_lengths = filled(0, roles.actions.len())?;
-        for (length, &output) in action_lengths.iter_mut().zip(&roles.actions) {
-            *length = tokens.texts.get(output).len();
-        }
+        let length = |&output: &usize| tokens.texts.get(output).len();
+        let action_lengths = collected(roles.actions.iter().map(length))?;
         let mut truth_lengths = filled(0.0, roles.weights.len())?;
-        for (length, &output) in truth_lengths.iter_mut().zip(&roles.truths) {
-            *length = tokens.texts.get(output).len() as f64;
+        for (slot, output) in truth_lengths.iter_mut().zip(&roles.truths) {
+            *slot = length(output) as f64;
         }
         let orders = ngrams::index(&tokens, roles, longest, ticker)?;
         Ok(Self { orders, action_lengths, truth_lengths })

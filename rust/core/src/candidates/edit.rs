@@ -6,11 +6,11 @@
 //! So memory is linear in the lengths, whatever the alphabet.
 
 use super::roles::Roles;
-use super::sum::Sum;
 use super::texts::Tokens;
-use crate::error::{Result, filled, grown};
+use crate::error::{Result, copied, filled, grown};
 use crate::parallel::Ticker;
 use crate::simd::{Vector, vectorized};
+use crate::sum::Sum;
 
 /// Several vectors' worth, since each step waits for the one before.
 const LANES: usize = 32;
@@ -59,8 +59,7 @@ pub struct Scratch {
 impl Edit {
     /// If `relative`, each distance is divided by its truth's length.
     pub fn new(tokens: Tokens, roles: &Roles, relative: bool) -> Result<Self> {
-        let mut truths = filled(0, roles.truths.len())?;
-        truths.copy_from_slice(&roles.truths);
+        let mut truths = copied(&roles.truths)?;
         truths
             .sort_unstable_by_key(|&output| (usize::MAX - tokens.texts.get(output).len(), output));
         let padded = truths.len().next_multiple_of(LANES);

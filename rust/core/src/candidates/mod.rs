@@ -6,26 +6,18 @@
 mod chrf;
 mod edit;
 mod ngrams;
+mod problem;
 mod roles;
-mod sum;
 #[cfg(test)]
 mod tests;
 mod texts;
-
-use std::ops::Range;
 
 pub use texts::Texts;
 
 use crate::error::{Error, Result, filled, reserve};
 use crate::parallel::{self, Ticker, WORK_PER_THREAD};
 use crate::runtime::{Kernel, Runtime};
-use crate::simd::{Vector, WithVector, dispatch};
-use chrf::Chrf;
-use edit::Edit;
-use roles::Roles;
-
-/// A task takes actions of about this many symbols in all, which pays for its set-up.
-const SYMBOLS_PER_TASK: usize = 4096;
+use problem::{Problem, Scratch};
 
 /// A built-in loss.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -157,105 +149,4 @@ fn score_shared(runtime: &Runtime, group: &Group, loss: Loss, out: &mut [f64]) -
     })?;
     problem.roles.spread(&sums, &group.candidates, out);
     Ok(())
-}
-
-/// A group, indexed for its loss.
-struct Problem {
-    roles: Roles,
-    scorer: Scorer,
-}
-
-enum Scorer {
-    Exact,
-    Edit(Edit),
-    Chrf(Chrf),
-}
-
-#[derive(Default)]
-struct Scratch {
-    edit: edit::Scratch,
-    chrf: chrf::Scratch,
-}
-
-impl Problem {
-    fn new(group: &Group, loss: Loss, ticker: &mut Ticker) -> Result<Self> {
-        let texts = &group.texts;
-        let listed = group.candidates.len() + group.truths.len();
-        let roles = Roles::new(group, if loss == Loss::Exact { listed } else { texts.len() })?;
-        ticker.tick(listed.saturating_mul(50))?;
-        let scorer = match loss {
-            Loss::Exact => Scorer::Exact,
-            Loss::Edit | Loss::Cer => {
-                let symbols = texts.characters(|_| true, ticker)?;
-                Scorer::Edit(Edit::new(symbols, &roles, loss == Loss::Cer)?)
-            }
-            Loss::Wer => Scorer::Edit(Edit::new(texts.words(|_| 0, ticker)?, &roles, true)?),
-            Loss::Chrf | Loss::ChrfPlusPlus => {
-                Scorer::Chrf(Chrf::new(texts, &roles, loss == Loss::ChrfPlusPlus, ticker)?)
-            }
-        };
-        Ok(Self { roles, scorer })
-    }
-
-    /// Cuts `sums`, one for each action, into tasks, each with the number of its first action.
-    fn tasks<'a>(
-        &'a self,
-        mut sums: &'a mut [f64],
-    ) -> impl Iterator<Item = (usize, &'a mut [f64])> {
-        let mut next = 0;
-        std::iter::from_fn(move || {
-            let (first, mut symbols) = (next, 0);
-            while next - first < sums.len() && symbols < SYMBOLS_PER_TASK {
-                symbols += 4 + match &self.scorer {
-                    Scorer::Exact => 0,
-                    Scorer::Edit(edit) => edit.length(self.roles.actions[next]),
-                    Scorer::Chrf(chrf) => chrf.length(next),
-                };
-                next += 1;
-            }
-            Some((first, sums.split_off_mut(..next - first).filter(|sums| !sums.is_empty())?))
-        })
-    }
-
-    /// Writes the weighted sum of the losses of each action from `first` on.
-    fn score(
-        &self,
-        runtime: &Runtime,
-        first: usize,
-        sums: &mut [f64],
-        scratch: &mut Scratch,
-        ticker: &mut Ticker,
-    ) -> Result<()> {
-        let actions = first..first + sums.len();
-        dispatch::<f64, _>(runtime.level, Task { problem: self, actions, sums, scratch, ticker })
-    }
-}
-
-struct Task<'a, 'b> {
-    problem: &'a Problem,
-    actions: Range<usize>,
-    sums: &'a mut [f64],
-    scratch: &'a mut Scratch,
-    ticker: &'a mut Ticker<'b>,
-}
-
-/// The kernels are loops over arrays of integers, which the compiler vectorises for `V`'s level.
-impl WithVector<f64> for Task<'_, '_> {
-    type Output = Result<()>;
-
-    fn run<V: Vector<Float = f64>>(self) -> Result<()> {
-        let Self { problem: Problem { roles, scorer }, actions, sums, scratch, ticker } = self;
-        match scorer {
-            Scorer::Exact => {
-                for (sum, &output) in sums.iter_mut().zip(&roles.actions[actions]) {
-                    *sum = roles.weight_of_others(output);
-                }
-                Ok(())
-            }
-            Scorer::Edit(edit) => {
-                edit.score::<V>(&roles.actions[actions], sums, &mut scratch.edit, ticker)
-            }
-            Scorer::Chrf(chrf) => chrf.score::<V>(roles, actions, sums, &mut scratch.chrf, ticker),
-        }
-    }
 }

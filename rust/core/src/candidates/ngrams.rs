@@ -6,7 +6,7 @@
 
 use super::roles::Roles;
 use super::texts::Tokens;
-use crate::error::{Result, filled, reserve};
+use crate::error::{Result, collected, filled, reserve};
 use crate::parallel::Ticker;
 
 /// The truths whose counts are read at a time.
@@ -126,10 +126,8 @@ impl<'a> Builder<'a> {
         let texts = &tokens.texts;
         let holders = filled(Count::default(), texts.len())?;
         let held = filled(Count::default(), texts.symbols())?;
-        let mut free = filled((0, 0), texts.len())?;
-        for (text, free) in free.iter_mut().enumerate() {
-            *free = (texts.span(text).start, texts.span(text).end);
-        }
+        let spans = (0..texts.len()).map(|text| texts.span(text));
+        let free = collected(spans.map(|span| (span.start, span.end)))?;
         Ok(Self { tokens, roles, order: Order::default(), holders, held, free })
     }
 

@@ -1,8 +1,8 @@
 //! A group's distinct actions and distinct truths.
 
 use super::Group;
-use super::sum::{WIDTH, compensated};
 use crate::error::{Error, Result, filled, reserve};
+use crate::sum::{WIDTH, compensated};
 
 /// Leaves room to multiply a weight by any distance.
 const MOST_WEIGHT: f64 = f64::from_bits((1023 + 900) << 52);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
 
-use crate::error::{Error, Result, filled, reserve};
+use crate::error::{Error, Result, filled, reserve, reserve_entry};
 use crate::parallel::Ticker;
 
 /// The n-gram index counts up to twice this in 32 bits.
@@ -125,8 +125,7 @@ pub fn is_space(symbol: u32) -> bool {
 }
 
 fn slot_of<K: Hash + Eq>(slots: &mut HashMap<K, u32>, key: K) -> Result<&mut u32> {
-    let bytes = slots.len().saturating_mul(2 * size_of::<(K, u32)>());
-    slots.try_reserve(1).map_err(|_| Error::Memory { bytes })?;
+    reserve_entry(slots)?;
     Ok(slots.entry(key).or_insert(u32::MAX))
 }
 

@@ -1,11 +1,12 @@
 //! Hamming loss, under which each label is a decision of its own.
 
+use super::Doubles;
 use super::feasible::Limits;
 use super::marginals::{Chance, Marginals};
-use super::{Doubles, finite};
-use crate::error::{Result, filled, reserve};
+use crate::error::{Result, filled, finite_risk, reserve};
 use crate::rows::{RowIds, Rows};
 use crate::simd::{MAX_LANES, flatten, flatten_mut, vectorized};
+use crate::sum::two_sum;
 
 /// A cost per label, in the lanes. Spare lanes cost nothing.
 struct Costs<'a, V> {
@@ -144,7 +145,7 @@ impl<'a, V: Doubles> Hamming<'a, V> {
             }
             total.reduce_sum()
         });
-        finite(total / marginals.total)
+        finite_risk(total / marginals.total)
     }
 }
 
@@ -156,11 +157,9 @@ fn extra_cost([false_positive, false_negative]: [f64; 2], chance: Chance, total:
     } else {
         (-false_negative * total, chance.absent)
     };
-    let shift = false_positive * rare + false_negative * rare;
-    let sum = base + shift;
-    let kept = sum - base;
+    let (sum, lost) = two_sum(base, false_positive * rare + false_negative * rare);
     // Adding zero turns -0 into 0, which would otherwise rank apart.
-    [sum + 0.0, (base - (sum - kept)) + (shift - kept) + 0.0]
+    [sum + 0.0, lost + 0.0]
 }
 
 /// Byte `i` is bit `i` of the lowest eight.

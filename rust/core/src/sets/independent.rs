@@ -1,10 +1,12 @@
 //! Sets from a probability per label.
 
+use super::batch::{Job, run};
 use super::feasible::{Feasible, Limits};
 use super::hamming::Hamming;
 use super::marginals::Marginals;
 use super::overlap::NestedRisks;
-use super::{Doubles, Job, Loss, Overlap, check_some_labels, first_least, prefix, run};
+use super::ranking::first_least;
+use super::{Doubles, Loss, Overlap, check_some_labels, prefix};
 use crate::error::{Error, Result, filled, reserve};
 use crate::flat::Posterior;
 use crate::kind::Kind;

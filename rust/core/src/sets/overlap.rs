@@ -9,7 +9,7 @@
 //! probabilities of 0 and 1 are ordinary.
 
 use super::marginals::{Chance, Marginals};
-use super::{Doubles, Overlap, visit_where};
+use super::{Doubles, Overlap};
 use crate::error::{Result, grown, reserve};
 use crate::parallel::Ticker;
 use crate::simd::math::exp;
@@ -207,10 +207,10 @@ impl<V: Doubles> NestedRisks<V> {
         reserve(&mut self.others, marginals.labels)?;
         Ok(vectorized!(V, {
             let rare = V::splat(self.rare);
-            visit_where::<V>(
-                marginals.present.len(),
+            V::each_lane_where(
+                &marginals.present,
                 #[inline(always)]
-                |cell| rare.less(marginals.present[cell]),
+                |present| rare.less(present),
                 |label| self.others.push(marginals.chance(label)),
             );
             let mut sums = [V::zero(); TERMS];

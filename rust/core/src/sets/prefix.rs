@@ -8,7 +8,8 @@
 
 use super::feasible::Limits;
 use super::marginals::Marginals;
-use super::{Doubles, Overlap, rank_key, visit_where};
+use super::ranking::rank_key;
+use super::{Doubles, Overlap};
 use crate::error::{Result, reserve};
 use crate::simd::{flatten, vectorized};
 
@@ -66,12 +67,14 @@ fn above_threshold<V: Doubles>(
         let mean = sum.reduce_sum();
         let slack = loss.beta.map_or(mean, |beta| beta * beta * (1.0 + mean));
         let threshold = V::splat(MARGIN * top.reduce_max() / (1.0 + slack));
-        visit_where::<V>(
-            marginals.present.len(),
+        let mut cell = 0;
+        V::each_lane_where(
+            &marginals.present,
             #[inline(always)]
-            |cell| {
-                threshold.less(marginals.present[cell])
-                    & V::nonzero(&limits.allowed[cell * V::LANES..])
+            |present| {
+                let allowed = V::nonzero(&limits.allowed[cell * V::LANES..]);
+                cell += 1;
+                threshold.less(present) & allowed
             },
             |label| chain.push(label),
         );

@@ -6,9 +6,10 @@
 //! smallest or the largest sample, so each size that is tried bounds all the others. The search
 //! tries the size of highest bound until none is left that could win.
 
+use super::drawn::{Drawn, labels_of};
 use super::feasible::Limits;
-use super::samples::{Drawn, labels_of};
-use super::{Doubles, Overlap, first_least, rank_key};
+use super::ranking::{first_least, rank_key};
+use super::{Doubles, Overlap};
 use crate::error::{Result, filled, grown, reserve};
 use crate::parallel::Ticker;
 use crate::simd::{flatten, flatten_mut, vectorized};

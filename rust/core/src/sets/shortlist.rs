@@ -1,7 +1,8 @@
 //! A set of guesses at one true class.
 
-use super::{Doubles, Job, check_some_labels, finite, run, visit_where};
-use crate::error::{Error, Result, filled};
+use super::batch::{Job, run};
+use super::{Doubles, check_some_labels};
+use crate::error::{Error, Result, filled, finite_risk};
 use crate::flat::Posterior;
 use crate::kind::show;
 use crate::parallel::Ticker;
@@ -70,15 +71,15 @@ impl Job for Shortlist<'_> {
                 for &weight in &cells {
                     missed = missed + V::select(threshold.less(weight), V::zero(), weight);
                 }
-                visit_where::<V>(
-                    cells.len(),
+                V::each_lane_where(
+                    &cells,
                     #[inline(always)]
-                    |cell| threshold.less(cells[cell]),
+                    |weight| threshold.less(weight),
                     |class| (members[class], size) = (1, size + 1),
                 );
                 missed.reduce_sum()
             });
-            finite(missed / total + cost * size as f64)
+            finite_risk(missed / total + cost * size as f64)
         })
     }
 }

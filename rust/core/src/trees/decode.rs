@@ -4,7 +4,7 @@ use super::Model;
 use super::batch::{self, Task, Worker};
 use super::fixed::Score;
 use super::sentences::{PerSentence, Sentence};
-use crate::error::{Error, OnInfeasible, Result, grown};
+use crate::error::{OnInfeasible, Result, finite_risk, grown};
 use crate::kind::show;
 use crate::parallel::Ticker;
 use crate::rows::RowIds;
@@ -102,8 +102,6 @@ impl Task for Decode<'_> {
         }
         self.model.write_tree(&solver.heads, relation, cells);
         let risks = (0..words).map(|at| costs[at] / unit * (1.0 - chance(at, solver.heads[at])));
-        let risk = risks.sum::<f64>() * unit;
-        let overflow = "gives a risk that overflows float64; use smaller units";
-        if risk.is_finite() { Ok(risk) } else { Err(Error::input("loss", overflow)) }
+        finite_risk(risks.sum::<f64>() * unit)
     }
 }

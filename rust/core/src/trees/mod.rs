@@ -10,6 +10,7 @@ mod chart;
 mod contraction;
 mod decode;
 mod elimination;
+mod exact;
 mod fixed;
 mod posterior;
 mod rough;

@@ -5,33 +5,23 @@
 //! tree, the same algorithm runs on fixed-point logarithms that are wide enough for its scores.
 
 use super::Shape;
-use super::algebra::{ExactBest, ExactTotal, FastBest, FastTotal};
+use super::algebra::{FastBest, FastTotal};
 use super::chart::Chart;
 use super::contraction::Contraction;
-use super::elimination::{self, Elimination, LEAST_TOTAL};
-use super::fixed::{Fixed, Score, WIDE, Wide};
+use super::elimination::{Elimination, LEAST_TOTAL};
+use super::exact;
+use super::fixed::{Score, Wide};
 use super::rough::{RoughSearch, rough_search};
 use super::table::Table;
 use crate::error::{Result, grown};
 use crate::parallel::Ticker;
 use crate::runtime::{Guard, Kernel, Runtime};
-use crate::simd::math::{exp, power_of_two};
+use crate::simd::math::exp;
 use crate::simd::{Vector, vectorized};
 
 /// The most nats that a best tree in float64 may lie below each word's own best head. Rounding
 /// is relative to this gap, and so stays near 1e-11 a word.
 const MOST_STRAIN: f64 = 1e5;
-
-/// Calls `$function::<LIMBS>`, with enough limbs for numbers up to `$magnitude`.
-macro_rules! with_limbs {
-    ($magnitude:expr, $function:ident $arguments:tt) => {
-        match $magnitude {
-            magnitude if Fixed::<2>::holds(magnitude) => $function::<2> $arguments,
-            magnitude if Fixed::<4>::holds(magnitude) => $function::<4> $arguments,
-            _ => $function::<WIDE> $arguments,
-        }
-    };
-}
 
 /// One thread's scratch space, and the latest results.
 pub struct Solver<'a, V: Vector<Float = f64>> {
@@ -83,11 +73,7 @@ impl<'a, V: Vector<Float = f64>> Solver<'a, V> {
         }
         self.was_exact = true;
         self.runtime.guard(Guard::TreeRounding, !self.exact_only);
-        let largest = largest_magnitude(scores);
-        // Tiny scores are scaled up, so that they are not lost below the fixed point's unit.
-        let unit = power_of_two(largest).min(1.0);
-        let (shape, heads) = (self.shape, &mut self.heads[..]);
-        with_limbs!(reach(scores, largest), exact_best(scores, unit, shape, heads, ticker))
+        exact::best(scores, self.shape, &mut self.heads, ticker)
     }
 
     fn fast_best(&mut self, scores: &Table<f64>, rough: bool, ticker: &mut Ticker) -> Result<bool> {
@@ -178,8 +164,7 @@ impl<'a, V: Vector<Float = f64>> Solver<'a, V> {
     ) -> Result<Option<Wide>> {
         self.was_exact = true;
         self.runtime.guard(Guard::TreeUnderflow, !self.exact_only);
-        let (reach, shape) = (reach(weights.0, largest_magnitude(weights.0)), self.shape);
-        with_limbs!(reach, exact_total(weights, shape, marginals, ticker))
+        exact::total(weights, self.shape, marginals, ticker)
     }
 
     /// Subtracts each word's best score, and tells whether every word has a possible head.
@@ -205,72 +190,4 @@ impl<'a, V: Vector<Float = f64>> Solver<'a, V> {
             Ok(true)
         })
     }
-}
-
-fn largest_magnitude(scores: &Table<f64>) -> f64 {
-    let all = (0..scores.words()).flat_map(|word| &scores[word]);
-    all.filter(|score| score.is_possible()).fold(0.0, |most, score| score.abs().max(most))
-}
-
-/// A bound on any number that an algorithm makes of these scores. Each is a few sums over trees
-/// or forests, whose counts add under 100 nats a word.
-fn reach(scores: &Table<f64>, largest: f64) -> f64 {
-    16.0 * scores.words() as f64 * (largest + 100.0)
-}
-
-fn in_fixed_point<const LIMBS: usize>(
-    (scores, masses): Weights,
-    unit: f64,
-    ticker: &mut Ticker,
-) -> Result<Table<Fixed<LIMBS>>> {
-    let mut arcs = Table::default();
-    arcs.resize(scores.words(), Fixed::IMPOSSIBLE)?;
-    for word in 0..scores.words() {
-        for head in 0..=scores.words() {
-            let others = masses.map_or(Fixed::NEUTRAL, |all| Fixed::new(all[word][head].ln()));
-            arcs[word][head] = Fixed::new(scores[word][head] / unit).plus(others);
-        }
-        ticker.tick(50 * LIMBS * scores.words())?;
-    }
-    Ok(arcs)
-}
-
-fn exact_best<const LIMBS: usize>(
-    scores: &Table<f64>,
-    unit: f64,
-    Shape { projective, single_root }: Shape,
-    heads: &mut [usize],
-    ticker: &mut Ticker,
-) -> Result<bool> {
-    let arcs = in_fixed_point::<LIMBS>((scores, None), unit, ticker)?;
-    if !projective {
-        let mut contraction = Contraction::<ExactBest<LIMBS>>::new();
-        return Ok(contraction.best(&arcs, single_root, heads, ticker)?.is_some());
-    }
-    let mut chart = Chart::<ExactBest<LIMBS>>::new();
-    let possible = chart.inside(&arcs, single_root, ticker)?.is_possible();
-    if possible {
-        chart.trace(heads);
-    }
-    Ok(possible)
-}
-
-fn exact_total<const LIMBS: usize>(
-    weights: Weights,
-    Shape { projective, single_root }: Shape,
-    marginals: Option<&mut Table<f64>>,
-    ticker: &mut Ticker,
-) -> Result<Option<Wide>> {
-    let arcs = in_fixed_point::<LIMBS>(weights, 1.0, ticker)?;
-    let total = if projective {
-        let mut chart = Chart::<ExactTotal<LIMBS>>::new();
-        let total = chart.inside(&arcs, single_root, ticker)?;
-        if let Some(marginals) = marginals.filter(|_| total.is_possible()) {
-            chart.marginals(&arcs, single_root, marginals, ticker)?;
-        }
-        total
-    } else {
-        elimination::exactly(&arcs, single_root, marginals, ticker)?
-    };
-    Ok(total.is_possible().then(|| total.widened()))
 }

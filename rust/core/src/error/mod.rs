@@ -1,4 +1,8 @@
-//! The one error type, and allocation that fails with it instead of aborting.
+//! The one error type.
+
+mod memory;
+
+pub use memory::{check_room, collected, copied, filled, grown, push, reserve, reserve_entry};
 
 /// Why a call has no result.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -58,51 +62,8 @@ pub enum OnInfeasible {
     Mark,
 }
 
-/// Makes room for `additional` more items.
-#[inline(always)]
-pub fn reserve<T>(items: &mut Vec<T>, additional: usize) -> Result<()> {
-    if items.capacity() - items.len() >= additional { Ok(()) } else { enlarge(items, additional) }
-}
-
-#[inline(never)]
-fn enlarge<T>(items: &mut Vec<T>, additional: usize) -> Result<()> {
-    items.try_reserve(additional).map_err(|_| Error::Memory {
-        bytes: items.len().saturating_add(additional).saturating_mul(size_of::<T>()),
-    })?;
-    prefer_huge_pages(items.as_mut_ptr().cast(), items.capacity() * size_of::<T>());
-    Ok(())
-}
-
-/// Touching a large table for the first time, in small pages, can take longer than filling it.
-fn prefer_huge_pages(start: *mut u8, bytes: usize) {
-    #[cfg(target_os = "linux")]
-    if bytes >= 4 << 20 {
-        let into_page = start.addr() % 4096;
-        // SAFETY: this advice changes no contents, and a refusal is harmless.
-        unsafe {
-            libc::madvise(
-                start.wrapping_sub(into_page).cast(),
-                bytes + into_page,
-                libc::MADV_HUGEPAGE,
-            )
-        };
-    }
-    let _ = (start, bytes);
-}
-
-/// `vec![value; len]`. Compute `len` with saturating arithmetic, so that overflow fails here.
-pub fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
-    let mut items = Vec::new();
-    grown(&mut items, value, len)?;
-    Ok(items)
-}
-
-/// The first `len` items of a reused buffer, which is extended with `value` if it is shorter.
-#[inline]
-pub fn grown<T: Clone>(items: &mut Vec<T>, value: T, len: usize) -> Result<&mut [T]> {
-    if items.len() < len {
-        reserve(items, len - items.len())?;
-        items.resize(len, value);
-    }
-    Ok(&mut items[..len])
+/// `risk`, which is a total over a structure, unless it has overflowed.
+pub(crate) fn finite_risk(risk: f64) -> Result<f64> {
+    let overflow = "gives a risk that overflows float64; use smaller units";
+    if risk.is_finite() { Ok(risk) } else { Err(Error::input("loss", overflow)) }
 }

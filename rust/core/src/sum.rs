@@ -40,8 +40,9 @@ pub fn compensated(terms: &[f64]) -> (f64, f64) {
     })
 }
 
+/// The rounded sum, and what the rounding lost.
 #[inline(always)]
-fn two_sum(first: f64, second: f64) -> (f64, f64) {
+pub fn two_sum(first: f64, second: f64) -> (f64, f64) {
     let sum = first + second;
     let share = sum - first;
     (sum, (first - (sum - share)) + (second - share))
