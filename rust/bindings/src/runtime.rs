@@ -30,7 +30,8 @@ pub fn call<T: Send>(
 ) -> PyResult<T> {
     let signal = OnceLock::new();
     let interrupt = || {
-        let raised = Python::attach(|py| py.check_signals()).err();
+        // A daemon thread may still be here while Python shuts down, and must not attach then.
+        let raised = Python::try_attach(|py| py.check_signals()).and_then(Result::err);
         raised.map(|error| signal.set(error)).is_some()
     };
     let runtime = Runtime {

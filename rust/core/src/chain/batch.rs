@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::sequences::{Sequence, Sequences};
 use super::solver::{Plan, per_sequence};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, reserve};
 use crate::parallel::{self, Failure, Ticker};
 use crate::runtime::Runtime;
 
@@ -124,8 +124,8 @@ impl<T, U> Groups<'_, '_, T, U> {
         let mut bytes = Vec::new();
         self.window_start = start;
         self.window.clear();
-        self.window.reserve_exact(end - start);
-        self.order.reserve_exact(end - start);
+        reserve(&mut self.window, end - start)?;
+        reserve(&mut self.order, end - start)?;
         for index in start..end {
             let sequence = self.sequences.outline(index, self.next.1, &mut bytes)?;
             let Outputs { cells, width, totals, totals_width, .. } = &mut self.outputs;

@@ -209,6 +209,7 @@ impl SparseMatrix {
                 return Err(malformed());
             }
             line.clear();
+            reserve(&mut line, columns.len())?;
             line.extend(self.values.get(bounds[0]..bounds[1]).ok_or_else(malformed)?);
             logs(kind, &mut line).map_err(|Fault { column, problem }| {
                 let index = [from].into_iter().chain(column.map(|entry| columns[entry]));

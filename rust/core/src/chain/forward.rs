@@ -6,7 +6,8 @@ use super::exact::{self, Combine, Flow, Reader, Score, Step};
 use super::sequences::Sequence;
 use super::solver::{Kept, Member, Output, Solver};
 use super::sweep::TABLE_BYTES;
-use crate::error::{Result, filled, grown};
+use super::trellis::Trellis;
+use crate::error::{Result, filled, grown, reserve};
 use crate::parallel::Ticker;
 use crate::runtime::{Kernel, Runtime};
 use crate::simd::MAX_LANES;
@@ -184,11 +185,18 @@ impl Memo {
 
     /// The shares of `context`, which `set` works out if need be.
     #[inline]
-    pub fn get(&mut self, context: usize, set: impl FnOnce(usize, &mut Shares)) -> &Shares {
+    pub fn get(
+        &mut self,
+        trellis: &Trellis,
+        context: usize,
+        set: impl FnOnce(usize, &mut Shares),
+    ) -> Result<&Shares> {
         let (round, shares) = &mut self.known[context];
         if std::mem::replace(round, self.round) != self.round {
+            shares.clear();
+            reserve(shares, trellis.edges.range(context).len())?;
             set(context, shares);
         }
-        shares
+        Ok(shares)
     }
 }

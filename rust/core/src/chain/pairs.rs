@@ -80,7 +80,7 @@ impl<F: Float> Visitor for Pairs<'_, F> {
             line.fill(0.0);
             while let Some((source, &mass)) = sources.next_if(|(s, _)| s.label as usize == from) {
                 if mass > 0.0 {
-                    for &(state, share) in memo.get(source.context as usize, &choices) {
+                    for &(state, share) in memo.get(trellis, source.context as usize, &choices)? {
                         line[trellis.states[state].label as usize] += mass * share;
                     }
                 }

@@ -32,10 +32,10 @@ pub fn sample(
         let mut walk = |step: &Step, ticker: &mut Ticker| {
             memo.reset(trellis.contexts + 1)?;
             for (context, label) in contexts.iter_mut().zip(&mut paths[step.index * count..]) {
-                let bounds = memo.get(*context, |context, shares| {
+                let bounds = memo.get(trellis, *context, |context, shares| {
                     step.choices(context, shares);
                     accumulate(shares);
-                });
+                })?;
                 let state = trellis.states[pick(bounds, generator.next_u64())];
                 (*label, *context) = (state.label.into(), state.context as usize);
                 ticker.tick(200)?;

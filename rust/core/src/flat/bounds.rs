@@ -3,7 +3,7 @@
 //! Reading the columns is most of the work. So each is shifted to a minimum of 0 and rounded down
 //! to one byte per entry, and the sums are 16-bit integers.
 
-use crate::error::{Result, filled};
+use crate::error::{Result, collected, filled};
 use crate::rows::Rows;
 use crate::simd::{Float, Vector, as_words_mut, prefetch, vectorized};
 
@@ -58,7 +58,7 @@ impl<F: Float> Columns<F> {
         let scale = |&range: &F| {
             if range.widen() > 1e3 * F::TINY { F::of(255.99) / range } else { F::zero() }
         };
-        let scales: Vec<F> = ranges.iter().map(scale).collect();
+        let scales = collected(ranges.iter().map(scale))?;
 
         let pitch = actions.div_ceil(2).next_multiple_of(LINE);
         let mut words = filled(
@@ -91,7 +91,7 @@ impl<F: Float> Columns<F> {
                 }
             }
         }
-        let minima_sizes = minima.iter().map(|least| least.abs()).collect();
+        let minima_sizes = collected(minima.iter().map(|least| least.abs()))?;
         Ok(Self { words, start, pitch, minima, minima_sizes, ranges, bound })
     }
 

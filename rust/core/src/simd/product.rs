@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Float, Vector};
-use crate::error::{Result, reserve};
+use crate::error::{Result, collected, reserve};
 
 /// How a product multiplies and adds.
 pub trait Semiring {
@@ -85,7 +85,7 @@ impl<T: Copy> Panels<T> {
         widest: usize,
         weight: impl Fn(usize, usize) -> T,
     ) -> Result<Self> {
-        let ranges: Vec<_> = even_parts(outputs, widest).collect();
+        let ranges = collected(even_parts(outputs, widest))?;
         let mut weights = Vec::new();
         reserve(&mut weights, outputs.saturating_mul(inputs))?;
         for range in &ranges {

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use super::{Tag, types};
 use crate::chain::factors::Edges;
 use crate::chain::trellis::{State, Trellis};
-use crate::error::{Result, filled, reserve};
+use crate::error::{Result, filled, push, reserve, reserve_entry};
 use crate::parallel::Ticker;
 
 /// What the states of a split trellis do to spans.
@@ -41,6 +41,7 @@ impl Graph {
         let start = (whole.contexts, None);
         let (mut ids, mut contexts) = (filled(None, 2 * whole.states.len())?, HashMap::new());
         for source in (0..whole.states.len()).map(source).chain([start]) {
+            reserve_entry(&mut contexts)?;
             if contexts.insert(source, None).is_none() {
                 halves(source).for_each(|(half, _)| ids[half] = Some(0));
                 ticker.tick(30 * halves(source).len())?;
@@ -52,6 +53,8 @@ impl Graph {
         let count = ids.iter().flatten().count();
         reserve(&mut states, count)?;
         reserve(&mut end, count)?;
+        reserve(&mut sources, count)?;
+        reserve(&mut graph.continues, count)?;
         for (half, id) in ids.iter_mut().enumerate().filter(|(_, id)| id.is_some()) {
             let (state, continues) = (half / 2, half % 2 == 1);
             let shared = contexts.entry(source(state)).or_default();
@@ -62,7 +65,7 @@ impl Graph {
             });
             (*shared, *id) = (Some(context), Some(states.len()));
             if let (Some(kind), false) = (tag(state).kind, continues) {
-                graph.openers[kind].push(states.len());
+                push(&mut graph.openers[kind], states.len())?;
             }
             graph.continues.push(continues);
             states.push(State { label: whole.states[state].label, context });

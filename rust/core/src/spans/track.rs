@@ -203,13 +203,14 @@ impl<'a> Tracker<'a> {
         std::mem::swap(&mut self.masses, &mut self.earlier_masses);
         self.masses.clear();
         self.gains.clear();
+        reserve(&mut self.gains, self.open.len())?;
         self.memo.reset(self.trellis.contexts)?;
         let (mut first, mut kept) = (0, 0);
         for index in 0..self.open.len() {
             let (open, mut ending) = (self.open[index], 0.0);
             reserve(&mut self.masses, self.trellis.contexts)?;
             for &(context, mass) in &self.earlier_masses[first..open.end] {
-                let shares = self.memo.get(context, &choices);
+                let shares = self.memo.get(self.trellis, context, &choices)?;
                 for &(state, share) in shares {
                     if self.graph.continues[state] {
                         let sums = (&mut self.by_context[..], &mut self.masses);

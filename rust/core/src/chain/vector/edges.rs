@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::narrow::MOST_STATES;
 use crate::chain::trellis::Trellis;
-use crate::error::{Result, filled};
+use crate::error::{Result, collected, filled};
 use crate::runtime::Kernel;
 use crate::simd::product::{Panels, Semiring, panel_product, with_width};
 use crate::simd::{Float, Layout, Vector, flatten, flatten_mut, vectorized};
@@ -56,7 +56,7 @@ impl Forms {
                     .for_each(|(state, _)| used[contexts + state - context] = true);
             }
             let offset = |(index, _): (usize, _)| index as isize - contexts as isize;
-            diagonals.extend(used.iter().enumerate().filter(|(_, used)| **used).map(offset));
+            diagonals = collected(used.iter().enumerate().filter(|(_, used)| **used).map(offset))?;
         }
         let cells = contexts.div_ceil(lanes);
         let banded =
@@ -173,7 +173,7 @@ impl<V: Vector, S: Semiring, const ALONG: bool> Product<V, S, ALONG> {
                         weight;
                 });
                 let padded = filled(zero, 2 * margin + inputs)?;
-                Matrix::Banded { weights, starts: starts.collect(), margin, padded }
+                Matrix::Banded { weights, starts: collected(starts)?, margin, padded }
             }
             Form::Listed => {
                 let (mut counts, mut next) = (filled(0, outputs)?, filled(0, outputs)?);

@@ -8,7 +8,7 @@ use super::graph::Shifts;
 use super::narrow::{known, with_narrow};
 use crate::chain::solver::{Member, Output};
 use crate::chain::trellis::{State, Trellis};
-use crate::error::{Result, filled};
+use crate::error::{Result, collected, filled};
 use crate::simd::{Float, Layout, MAX_LANES, Vector, flatten, transpose, vectorized};
 
 /// Across, a state is carried in a lane's bits: its label in the low ones, and above them the
@@ -61,7 +61,7 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
         let bits = |state: &State| {
             (i64::from(state.context) * pitch as i64) << LABEL_BITS | i64::from(state.label)
         };
-        let state_bits = packed.iter().map(|state| V::Float::from_index(bits(state))).collect();
+        let state_bits = collected(packed.iter().map(|state| V::Float::from_index(bits(state))))?;
         let gathered = filled(V::zero(), packed.len())?;
         Ok(Self {
             trellis,

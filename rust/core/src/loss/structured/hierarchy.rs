@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::Form;
 use super::sums::Separable;
-use crate::error::{Error, Result, filled, grown};
+use crate::error::{Error, Result, collected, filled, grown, push};
 use crate::simd::{Float, Vector, vectorized};
 
 /// Beyond this many additions between a leaf and the root, float32 could drift too far.
@@ -66,13 +66,13 @@ impl Hierarchy {
         let mut children = filled(Vec::new(), count)?;
         for (node, parent) in parents.iter().enumerate() {
             if let Some(parent) = *parent {
-                children.get_mut(parent).ok_or_else(no_tree)?.push(node);
+                push(children.get_mut(parent).ok_or_else(no_tree)?, node)?;
             }
         }
-        let (mut nodes, inner): (Vec<_>, Vec<_>) =
-            (0..count).partition(|&node| children[node].is_empty());
-        let truths = nodes.len();
-        nodes.extend(inner);
+        let is_leaf = |node: &usize| children[*node].is_empty();
+        let inner = (0..count).filter(|node| !is_leaf(node));
+        let nodes = collected((0..count).filter(is_leaf).chain(inner))?;
+        let truths = nodes.partition_point(is_leaf);
         let mut action_of = filled(0, count)?;
         nodes.iter().enumerate().for_each(|(action, &node)| action_of[node] = action);
 
@@ -86,16 +86,17 @@ impl Hierarchy {
             (height, roundings) = (depth + 1, below.max(roundings));
             for &child in &children[node] {
                 if children[child].is_empty() {
-                    leaves.push(action_of[child]);
+                    push(&mut leaves, action_of[child])?;
                 } else {
-                    queue.push((child, depth + 1, below));
+                    push(&mut queue, (child, depth + 1, below))?;
                 }
             }
-            forks.push(Fork {
+            let fork = Fork {
                 action: action_of[node],
                 forks: first_fork..queue.len(),
                 leaves: first_leaf..leaves.len(),
-            });
+            };
+            push(&mut forks, fork)?;
         }
         if count > 1 && forks.len() + leaves.len() < count {
             return Err(no_tree());
