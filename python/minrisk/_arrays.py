@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import sys
+from collections.abc import Sized
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +15,8 @@ from ._errors import InputError
 
 Array = NDArray[Any]
 
-_NATIVE_FLOATS = frozenset(map(np.dtype, (np.float16, np.float32, np.float64)))
+_WORKING_FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
+_NATIVE_FLOATS = _WORKING_FLOATS | {np.dtype(np.float16)}
 # numpy has no bfloat16, so the core takes its bits. Real uint16 input becomes float64 first.
 _BFLOAT16_BITS = np.dtype(np.uint16)
 
@@ -34,6 +37,8 @@ def for_core(value: object, argument: str) -> Array:
 def as_floats(value: object, argument: str) -> Array:
     """Floats that numpy can compute with: float16 and bfloat16 widen to float32."""
     array = as_array(value, argument)
+    if array.dtype in _WORKING_FLOATS and array.flags.aligned:
+        return array
     if array.dtype.name in ("float16", "bfloat16"):
         return array.astype(np.float32)
     return _native_floats(array, argument)
@@ -43,7 +48,7 @@ def as_array(value: object, argument: str) -> Array:
     """`np.asarray`, for tensors too, refusing what it would silently misread."""
     if type(value) is np.ndarray:
         return value
-    if _is_masked(value):
+    if is_masked(value):
         raise InputError.about(
             argument,
             "is a masked array, whose mask would be lost; pass its data, and say what is "
@@ -86,8 +91,8 @@ def as_mask(array: Array) -> Array:
     """A `mask` of booleans, or of 0s and 1s, as booleans."""
     if array.dtype.kind == "b":
         return array
-    # A missing value among objects may have no answer to ==.
-    numbers = _native_floats(array, "mask") if array.dtype.kind == "O" else array
+    # Records, and a missing value among objects, have no answer to ==.
+    numbers = array if array.dtype.kind in "iuf" else _native_floats(array, "mask")
     real = np.asarray(numbers == 1)
     require(real | (numbers == 0), array, "mask", "use 1 for a real position and 0 for padding")
     return real
@@ -95,6 +100,8 @@ def as_mask(array: Array) -> Array:
 
 def as_number(value: object, argument: str) -> float:
     """One finite number."""
+    if type(value) is float and math.isfinite(value):
+        return value
     with suppress(InputError):
         array = as_floats(value, argument)
         if array.ndim == 0 and np.isfinite(array) and not isinstance(value, bool | np.bool_):
@@ -105,6 +112,8 @@ def as_number(value: object, argument: str) -> float:
 def as_integers(value: object, argument: str) -> Array:
     """Aligned native int64."""
     array = as_array(value, argument)
+    if array.dtype == np.int64 and array.flags.aligned:
+        return array
     if holds_only(array, int, np.integer):
         array = np.array(array.tolist())
     if array.dtype.kind not in "iu" and array.size:
@@ -210,7 +219,7 @@ def _is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def _is_masked(value: object) -> bool:
+def is_masked(value: object) -> bool:
     masked = sys.modules.get("numpy.ma")
     return masked is not None and isinstance(value, masked.MaskedArray)
 
@@ -218,7 +227,13 @@ def _is_masked(value: object) -> bool:
 def _holds_special_arrays(items: list[Any] | tuple[Any, ...]) -> bool:
     """Whether any item is one that numpy would refuse or misread. One of each type is asked."""
     samples = dict(zip(map(type, items), items, strict=True)).values()
-    return any(_is_tensor(item) or _is_masked(item) for item in map(first_leaf, samples))
+    return any(map(_is_special, map(first_leaf, samples)))
+
+
+def _is_special(item: object) -> bool:
+    # Within a list, numpy 1 does not read an array-like that has no length, such as a loss.
+    is_bare = hasattr(item, "__array__") and not isinstance(item, Sized | np.generic)
+    return is_bare or _is_tensor(item) or is_masked(item)
 
 
 def _on_host(tensor: Any, argument: str) -> Any:

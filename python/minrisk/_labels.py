@@ -16,7 +16,6 @@ from ._arrays import (
     as_finite,
     as_integers,
     first_leaf,
-    holds_only,
     leaves,
 )
 from ._errors import InputError
@@ -92,20 +91,27 @@ def label_indices(
 ) -> Array:
     """An array of labels, given by name or by index, as int64. The range is not checked.
 
-    Among names, None stands for -1, as it does in a result's `names()`. So does anything where
+    None stands for -1, as it does in a result's `names()`. So does anything where
     `real`, which broadcasts over the labels, is False.
     """
     array = as_array(labels, argument)
-    are_indices = holds_only(array, int, np.integer) and not holds_only(array, bool)
-    if array.dtype.kind not in "OUS" or are_indices:
-        if array.size:
-            _refuse_ambiguous_integers(names, argument)
-        return as_integers(array, argument)
+    if array.dtype.kind in "OUS":
+        # numpy turns numbers that are listed beside text into text.
+        array = np.array(labels if isinstance(labels, list | tuple) else array, dtype=object)
+        if real is not None:
+            array[~np.broadcast_to(real, array.shape)] = None
+        types = set(map(type, array.flat)) - {type(None)}
+        if types <= {bool} or not all(issubclass(own, int | np.integer) for own in types):
+            return _look_up_names(array, names, argument)
+        array = np.array([-1 if x is None else x for x in array.flat]).reshape(array.shape)
+    if array.size:
+        _refuse_ambiguous_integers(names, argument)
+    return as_integers(array, argument)
+
+
+def _look_up_names(given: Array, names: Names | None, argument: str) -> Array:
     index_of = {None: -1} | {name: index for index, name in enumerate(names or ())}
-    indices = np.empty(array.shape, np.int64)
-    given = np.asarray(labels, dtype=object)
-    if real is not None:
-        given = np.where(real, given, np.array(None))
+    indices = np.empty(given.shape, np.int64)
     for place, name in np.ndenumerate(given):
         if not is_name(name) or name not in index_of:
             raise InputError.about(argument, unknown_label(name, names), place)

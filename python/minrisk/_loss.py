@@ -192,9 +192,14 @@ def check_same_rows(leading: tuple[int, ...], other: tuple[int, ...], argument: 
 
 def ordinal_table(values: Array, over: float, under: float, power: float) -> Array:
     """The ``[action, truth]`` costs between `values`, which are not finite where they overflow."""
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         errors = np.subtract.outer(values, values)
-        table: Array = np.where(errors > 0, over, under) * np.abs(errors) ** power
+        costs, sizes = np.where(errors > 0, over, under), np.abs(errors) ** power
+        table: Array = costs * sizes
+        # The power alone may leave float64's range, although its cost does not.
+        extreme = (errors != 0) & ((sizes < np.finfo(np.float64).tiny) | (sizes == np.inf))
+        root = np.abs(errors[extreme]) ** (power / 4)
+        table[extreme] = costs[extreme] * root * root * root * root
     return table
 
 

@@ -54,12 +54,15 @@ def _disagree(index: Any, other: Any) -> bool:
     # The default numbering names no rows, unless the other index holds the same numbers.
     for own, rest in ((index, other), (other, index)):
         if _is_default(own):
-            return rest.dtype.kind in "iu" and _is_default(rest.sort_values())
-    return True
+            is_numbers = rest.dtype.kind in "iu"
+            return is_numbers and not _is_default(rest) and _is_default(rest.sort_values())
+    # pandas tells nullable numbers from plain ones, but not as objects.
+    return not index.astype(object).equals(other.astype(object))
 
 
 def _is_default(index: Any) -> bool:
-    return bool(index.equals(sys.modules["pandas"].RangeIndex(len(index))))
+    is_numbering = index.dtype.kind in "iu" and not index.hasnans
+    return is_numbering and np.array_equal(index, np.arange(len(index)))
 
 
 def _error(

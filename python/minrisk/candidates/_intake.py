@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, as_flag, as_floats, require
+from .._arrays import Array, as_flag, as_floats, is_masked, require
 from .._errors import InputError
 from .._extras import needs_extra
 from .._row_order import check_row_order
@@ -126,6 +126,8 @@ def _as_list(value: Any, argument: str, place: tuple[int, ...], wanted: str) -> 
         problem = f"is one string, {reprlib.repr(value)}"
     elif isinstance(value, Set | Mapping) or hasattr(value, "columns"):
         problem = f"is a {type(value).__name__}, which has no one order of outputs to index"
+    elif is_masked(value):
+        problem = "is a masked array, whose mask would be lost"
     elif not isinstance(value, Iterable) or getattr(value, "ndim", None) == 0:
         problem = f"is {reprlib.repr(value)}"
     else:

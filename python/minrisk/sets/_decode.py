@@ -120,9 +120,9 @@ def decode_samples(
     [0, 1, 2]
     """
     given = _intake.sampled(samples, loss)
-    costs, feasible = given.loss(loss), given.feasible(min_size, max_size, allowed, on_infeasible)
-    result = _core.sets_decode_samples(given.values, given.weights(weights), costs, feasible)
-    return _decision(given, *result)
+    costs, shares = given.loss(loss), given.weights(weights)
+    feasible = given.feasible(min_size, max_size, allowed, on_infeasible)
+    return _decision(given, *_core.sets_decode_samples(given.values, shares, costs, feasible))
 
 
 def shortlist(

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import sys
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from .. import _core
-from .._arrays import Array, as_floats, marks_infeasible
+from .._arrays import Array, as_number, marks_infeasible
 from .._errors import InputError
 from .._labels import Labels, Names, check_same_order, unknown_label
 from .._results import Decision
 from ..chain import Posterior
 from ..chain._model import Model, read_model
 from ._scheme import Scheme, read_scheme
-
-_LARGEST = sys.float_info.max
 
 
 class SpanDecision(Decision):
@@ -173,19 +171,18 @@ def read_costs(
 def _per_type(costs: object, argument: str, types: Names) -> list[float]:
     wanted = "a finite cost of at least 0, or {type: cost}"
     if not isinstance(costs, Mapping):
-        return [_number(costs, argument, _LARGEST, wanted)] * len(types)
+        return [_number(costs, argument, math.inf, wanted)] * len(types)
     for name in costs:
         if name not in types:
             problem = unknown_label(name, types).replace("is not a label", "is not a type of span")
             raise InputError.about(argument, f"has a key that {problem}")
-    return [_number(costs.get(name, 1.0), argument, _LARGEST, wanted) for name in types]
+    return [_number(costs.get(name, 1.0), argument, math.inf, wanted) for name in types]
 
 
 def _number(value: object, argument: str, most: float, wanted: str) -> float:
-    number = as_floats(value, argument)
-    if number.shape or not 0 <= float(number) <= most:
+    if not 0 <= (number := as_number(value, argument)) <= most:
         raise InputError.about(argument, f"is {value!r}; pass {wanted}")
-    return float(number)
+    return number
 
 
 def _well_formed(model: Model, tags: Scheme) -> Model:

@@ -119,10 +119,7 @@ def as_tag_arrays(tags: Any, lengths: object, mask: object) -> Array | list[Arra
 def checked_indices(tags: Array, real: Array | bool, names: Names, *outer: int) -> Array:
     """The labels' indices, where `real`. `outer` is the place of `tags` in a list."""
     try:
-        named = tags.dtype.kind in "OUS"
-        indices = label_indices(
-            np.where(real, tags, np.array(None)) if named else tags, names, "tags"
-        )
+        indices = label_indices(tags, names, "tags", np.asarray(real))
     except InputError as error:
         raise InputError.about("tags", error.problem, (*outer, *error.index)) from None
     faults = np.argwhere(real & ((indices < 0) | (indices >= len(names))))
