@@ -7,13 +7,14 @@ from hypothesis import HealthCheck, settings
 from minrisk import _core
 
 pytest.register_assert_rewrite("common")
+from common.checks import KERNELS  # noqa: E402
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
 )
 settings.load_profile("seeded")
 
 LEVELS = ["baseline", "avx2", "avx512"]
-KERNELS = [None, "across", "along", "exact"]
 
 
 def pytest_terminal_summary(terminalreporter):

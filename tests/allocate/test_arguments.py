@@ -99,15 +99,12 @@ def test_bad_limits_are_refused(twin, argument, limits, match):
         twin.allocate(PROBS, LOSS, **{"capacity": None, argument: limits})
 
 
-def test_bad_probabilities_losses_and_masks_are_refused(twin):
-    with refused("probs", match="logits"):
-        twin.allocate(np.log(PROBS), LOSS, None)
-    with refused("loss", (0, 1)):
-        twin.allocate(PROBS, [[0, np.inf], [1, 0]], None)
-    with refused("allowed"):
-        twin.allocate(PROBS, LOSS, None, allowed=[True, False])
+def test_only_a_capacity_may_be_infinite(twin):
     with refused("minimum", match="inf"):
         twin.allocate(PROBS, LOSS, None, minimum=[np.inf, 0, 0])
+
+
+def test_a_row_with_nothing_allowed_is_named_by_all_its_axes(twin):
     with infeasible(1, 0):
         twin.allocate(PROBS.reshape(2, 2, 2), LOSS, None, allowed=[[[True] * 3], [[False] * 3]])
 

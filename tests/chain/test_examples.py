@@ -5,6 +5,7 @@ import math
 import minrisk as mr
 import numpy as np
 import pytest
+import scipy.sparse
 from common import generators as make
 from common.checks import infeasible
 
@@ -42,6 +43,25 @@ def test_a_parity_constraint(engine):
     assert (action.tolist(), risk) == ([0, 1, 1], pytest.approx(1.34))
     action, risk = engine.chain.decode(marginals, "hamming")
     assert (action.tolist(), risk) == ([1, 1, 1], pytest.approx(1.10))
+
+
+def test_a_constraint_never_lowers_the_risk(engine):
+    rng = np.random.default_rng(0)
+    probs, loss = make.scores(rng, (40, 5, 3)), make.costs(rng, 3, 3)
+    limited = engine.chain.decode(probs, loss, constraint=bio())
+    gain = limited.risk - engine.chain.decode(probs, loss).risk
+    assert gain.min() >= -1e-12
+    assert gain.max() > 0
+
+
+def test_shifting_a_truth_or_scaling_changes_no_decision(engine):
+    rng = np.random.default_rng(1)
+    post = engine.chain.Posterior(make.scores(rng, (20, 5, 3)), given=bio())
+    loss = 3 - 3 * np.eye(3) + make.costs(rng, 3, 3) / 4
+    action = engine.chain.decode(post, loss).action
+    assert len(np.unique(action)) == 3
+    for other in (loss + make.costs(rng, 3), loss * 1e4):
+        assert (engine.chain.decode(post, other).action == action).all()
 
 
 def test_argmax_viterbi_and_minimum_risk_all_differ(engine):
@@ -120,10 +140,11 @@ def test_end_forbids_the_best_last_label(engine):
     assert engine.chain.decode(post, "hamming").action.tolist() == [2, 1]
 
 
-def test_a_cycle_against_emissions_2000_nats_apart(engine, dtype):
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_matrix], ids=["dense", "sparse"])
+def test_a_cycle_against_emissions_2000_nats_apart(engine, dtype, form):
     logits = np.array([[0, -2000, -2000]] * 6, dtype)
     logits[0, 1] += 1
-    post = engine.chain.Posterior(logits, np.roll(np.eye(3), 1, axis=1), kind="logits")
+    post = engine.chain.Posterior(logits, form(np.roll(np.eye(3), 1, axis=1)), kind="logits")
     first = np.array([1, math.e, 1]) / (2 + math.e)
     expected = [np.roll(first, step) for step in range(6)]
     np.testing.assert_allclose(post.marginals(), expected, atol=1e-6)

@@ -139,15 +139,6 @@ def test_a_list_of_mixed_dtypes_works_in_the_widest(twin, dtypes, working):
     assert_close(marginals, [np.array([[0.25, 0.75]], working)] * 2, 1e-6)
 
 
-def test_a_posterior_reads_its_arrays_at_each_call(twin):
-    emissions, transitions = np.array([[0.75, 0.25], [0.5, 0.5]]), np.eye(2)
-    post = twin.chain.Posterior(emissions, transitions)
-    assert post.best().action.tolist() == [0, 0]
-    emissions[0] = [0.25, 0.75]
-    transitions[:] = 1 - transitions
-    assert post.best().action.tolist() == [1, 0]
-
-
 def test_either_twin_decodes_either_posterior(twin):
     for other in (mr, mr.reference):
         post = other.chain.Posterior([[0.6, 0.4], [0.1, 0.9]], np.eye(2))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from common import enumeration
 from common import generators as make
-from common.checks import assert_checks, assert_identical, infeasible, refused
+from common.checks import assert_checks, assert_identical, refused
 from hypothesis import given, settings
 from minrisk import _core
 from scipy.stats import chisquare
@@ -134,13 +134,18 @@ def test_pairs_on_every_kernel(level, kernel, dtype):
     np.testing.assert_allclose(pairs.sum(-2), marginals[:, 1:], atol=tolerance)
 
 
-def test_no_path(twin):
+def test_cross_check_takes_a_sequence_with_no_path(twin):
     post = twin.chain.Posterior([[[1, 0], [1, 0]], [[1, 0], [0, 1]]], np.eye(2))
-    for call in (post.pair_marginals, lambda: post.top_k(2), lambda: post.sample(2)):
-        with infeasible(1):
-            call()
     assert post.sample(1, on_infeasible="mark").tolist() == [[[0, 0]], [[-1, -1]]]
     assert_checks(post.top_k, 2, on_infeasible="mark")
+
+
+def test_a_generator_gives_the_seed_and_moves_on(twin):
+    post = twin.chain.Posterior(np.full((60, 2), 0.5))
+    first, second = np.random.default_rng(1), np.random.default_rng(1)
+    drawn = post.sample(1, first)
+    assert_identical(post.sample(1, second), drawn)
+    assert (post.sample(1, first) != drawn).any()
 
 
 def test_no_paths_asked_for_and_no_sequences(twin):

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from minrisk import _core
 
+KERNELS = [None, "across", "along", "exact"]
 PRECISION = {"float32": 1e-4, "float64": 1e-9}
 
 

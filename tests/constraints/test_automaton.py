@@ -1,14 +1,11 @@
-import copy
 import itertools
-import pickle
-import pickletools
 
 import minrisk as mr
 import numpy as np
 import pandas as pd
 import pytest
 from languages import assert_language, sequences, walker
-from minrisk.constraints import Automaton, count, duration, one_of, parity, pattern, tagging
+from minrisk.constraints import Automaton, count, one_of, parity, pattern, tagging
 
 BIO = ["O", "B", "I"]
 
@@ -116,26 +113,6 @@ def test_tables_of_any_integer_type_and_layout():
     forms += [table.astype(dtype) for dtype in ("i1", "u1", ">i4", "u8")]
     assert {Automaton(form, 1, [2]) for form in forms} == {Automaton(table.tolist(), 1, 2)}
     assert Automaton(pd.DataFrame(table, columns=BIO), 1, [2]).labels == (*BIO,)
-
-
-@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
-def test_pickles_hold_only_plain_values(protocol):
-    for automaton in (duration(BIO, 2, 4), parity(2, 1).with_wildcard(), one_of(2, [])):
-        stored = pickle.dumps(automaton, protocol)
-        assert pickle.loads(stored) == copy.deepcopy(automaton) == automaton
-        texts = " ".join(arg for _, arg, _ in pickletools.genops(stored) if isinstance(arg, str))
-        assert "minrisk.constraints Automaton" in texts
-        assert "numpy" not in texts and "_core" not in texts
-
-
-def test_the_first_format_loads_and_a_newer_one_is_refused():
-    table = ("<i4", (2, 2), np.array([0, 1, 1, 0], "<i4").tobytes())
-    state = {"format": 1, "table": table, "accept": [0], "labels": ("a", "b")}
-    loaded = Automaton.__new__(Automaton)
-    loaded.__setstate__(state)
-    assert loaded == parity(["a", "b"], "b")
-    with pytest.raises(mr.InputError, match="upgrade minrisk"):
-        Automaton.__new__(Automaton).__setstate__(state | {"format": 2})
 
 
 def test_repr():

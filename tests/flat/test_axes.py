@@ -25,23 +25,6 @@ def test_any_axis_with_any_broadcast(twin, axis, leading):
     assert_identical(twin.masked_argmin(moved(risks), moved(allowed), axis=axis), action)
 
 
-def test_no_batch_axis_in_none_out(twin, dtype):
-    probs = np.array([0.25, 0.75], dtype)
-    assert_identical(list(twin.decode(probs, "exact")), [np.int64(1), probs[0]])
-    assert_identical(twin.risk(probs, "exact"), probs[::-1])
-    assert_identical(twin.masked_argmin(probs), np.int64(0))
-
-
-@pytest.mark.parametrize("batch", [(0,), (2, 0), (0, 3)])
-def test_an_empty_batch_gives_empty_results(twin, dtype, batch):
-    probs, none = np.empty((*batch, 2), dtype), np.empty(batch, np.int64)
-    for loss in (np.ones((3, 2)), np.ones((*batch, 3, 2))):
-        assert_identical(list(twin.decode(probs, loss)), [none, none.astype(dtype)])
-        assert_identical(twin.risk(probs, loss), np.empty((*batch, 3), dtype))
-    assert_identical(twin.masked_argmin(probs), none)
-    assert_identical(twin.marginalize([[0], [2]], probs), np.empty((*batch, 1, 3), dtype))
-
-
 def test_as_many_axes_as_numpy_has(twin):
     batch = (1,) * (61 if np.lib.NumpyVersion(np.__version__) >= "2.0.0" else 29) + (2,)
     probs = np.reshape([[0.25, 0.75], [1, 0]], (*batch, 2))

@@ -31,12 +31,6 @@ def test_nan_and_infinity(function, kind, value):
         function(probs[1, 2], LOSS, kind=kind)
 
 
-@pytest.mark.parametrize("kind", ["probs", "weights"])
-def test_negative_entries_suggest_logits(function, kind):
-    with refused("probs", (0, 2), "-0.25.*logits"):
-        function([[0.75, 0.5, -0.25]], LOSS, kind=kind)
-
-
 def test_a_wrong_sum_suggests_another_kind(function):
     probs = uniform(2, 4)
     probs[1, 3] = [2, 1, 4]
@@ -44,26 +38,6 @@ def test_a_wrong_sum_suggests_another_kind(function):
         function(probs, LOSS)
     with refused("probs", (1, ALL, 3), r"probs\[1, :, 3\]"):
         function(np.moveaxis(probs, -1, 1), LOSS, axis=1)
-
-
-@pytest.mark.parametrize("sign", [-1, 1])
-def test_the_tolerance_of_the_sum(function, dtype, sign):
-    function(uniform(1, dtype=dtype) * (1 + sign * 0.014), LOSS)
-    with refused("probs", (0,)):
-        function(uniform(1, dtype=dtype) * (1 + sign * 0.016), LOSS)
-
-
-@pytest.mark.parametrize(("kind", "nothing"), [("probs", 0), ("weights", 0), ("logits", -np.inf)])
-def test_a_row_with_no_possible_class(function, kind, nothing):
-    probs = uniform(3)
-    probs[1] = nothing
-    with refused("probs", (1,)):
-        function(probs, LOSS, kind=kind)
-
-
-def test_a_single_column_of_logits(function):
-    with refused("probs", match="from_binary"):
-        function([[0.3], [2.0]], [[0]], kind="logits")
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e39])

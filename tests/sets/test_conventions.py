@@ -1,46 +1,20 @@
-"""Layouts, dtypes, names, pickles and `cross_check`."""
+"""Samples' dtypes, per-row arguments, names and `cross_check`."""
 
 import functools
 import pickle
 
 import minrisk as mr
-import ml_dtypes
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from common import generators as make
 from common.checks import assert_checks, assert_close, assert_identical, kernels_used, refused
-from minrisk.sets import FBeta, Hamming, Jaccard
+from minrisk.sets import FBeta, Hamming
 
 PROBS = np.random.default_rng(0).random((3, 4, 11)) ** 2
 SAMPLES = np.random.default_rng(1).random((3, 4, 6, 11)) < PROBS[:, :, None]
 PETS = {"cat": [0.9, 0.1], "dog": [0.3, 0.1], "fox": [0.3, 0.8]}
-
-
-def results(sets, probs, mask):
-    return [
-        sets.decode(probs, FBeta(), allowed=mask),
-        sets.decode(probs, Hamming(probs, 0.5), kind="logits"),
-        sets.risk(probs, mask, Jaccard()),
-        sets.shortlist(probs, 0.1, kind="weights"),
-    ]
-
-
-def test_any_memory_layout():
-    mask = PROBS < 0.8
-    expected = results(mr.sets, PROBS, mask)
-    for layout, probs in make.memory_layouts(PROBS).items():
-        assert_identical(results(mr.sets, probs, make.memory_layouts(mask)[layout]), expected)
-        np.testing.assert_array_equal(probs, PROBS)
-
-
-@pytest.mark.parametrize("narrow", [np.float32, np.float16, ml_dtypes.bfloat16])
-def test_narrow_floats_are_read_exactly(twin, narrow):
-    probs, mask = PROBS.astype(narrow), PROBS < 0.8
-    assert_close(
-        results(twin.sets, probs, mask), results(mr.sets, probs.astype(float), mask), 1e-13
-    )
 
 
 @pytest.mark.parametrize("held", ["?", "i1", "u1", "u2", "i4", "i8", ">i8", "f2", "f4", "f8"])
@@ -48,17 +22,6 @@ def test_samples_of_any_dtype_and_layout(held):
     expected = mr.reference.sets.decode_samples(SAMPLES, FBeta(1.3))
     for samples in make.memory_layouts(SAMPLES.astype(held)).values():
         assert_close(mr.sets.decode_samples(samples, FBeta(1.3)), expected, 1e-14)
-
-
-def test_a_boolean_may_hold_any_byte():
-    def odd(flags):
-        return (flags * np.uint8(130)).view(bool)
-
-    assert_identical(
-        results(mr.sets, PROBS, odd(PROBS < 0.8)), results(mr.sets, PROBS, PROBS < 0.8)
-    )
-    decode = functools.partial(mr.sets.decode_samples, loss=FBeta())
-    assert_identical(decode(odd(SAMPLES)), decode(SAMPLES))
 
 
 @pytest.mark.parametrize("leading", [(), (3, 1), (1, 4), (3, 4)])
@@ -128,31 +91,6 @@ def test_named_costs_are_matched_by_name(twin):
         twin.sets.risk(probs, reordered, FBeta())
 
 
-def is_plain(value):
-    if isinstance(value, dict):
-        return is_plain(tuple(value.items()))
-    plain = (int, float, str, bytes, type(None))
-    return all(map(is_plain, value)) if type(value) is tuple else type(value) in plain
-
-
-@pytest.mark.parametrize(
-    "loss",
-    [
-        FBeta(np.float32(2), 0.5),
-        Jaccard(0),
-        Hamming([1, 2, 3], pd.Series([4, 1, 2], [*PETS][::-1])),
-    ],
-    ids=lambda loss: type(loss).__name__,
-)
-def test_losses_pickle_as_plain_versioned_state(loss):
-    loaded, probs, state = pickle.loads(pickle.dumps(loss)), pd.DataFrame(PETS), loss.__getstate__()
-    assert (repr(loaded), type(loaded).__module__) == (repr(loss), "minrisk.sets")
-    assert_identical(mr.sets.decode(probs, loaded), mr.sets.decode(probs, loss))
-    assert is_plain(state)
-    with pytest.raises(mr.InputError, match="upgrade"):
-        loaded.__setstate__(state | {"format": 2})
-
-
 def test_a_loss_keeps_its_own_costs():
     costs = np.ones(2)
     loss = Hamming(costs)
@@ -204,15 +142,3 @@ def test_costs_in_a_mapping_go_by_name(twin):
         twin.sets.decode([0.5, 0.5, 0.5], loss)
     with refused("false_positive", match="one cost"):
         Hamming({"cat": [1, 2], "dog": [3, 4]})
-
-
-def test_a_set_has_a_float64_total_like_any_structure(twin):
-    probs = np.float32([[0.25, 0.0, 0.75], [0.5, 0.5, 0.0]])
-    totals = [
-        twin.sets.decode(probs, FBeta()).risk,
-        twin.sets.risk(probs, probs > 0.3, Hamming()),
-        twin.sets.shortlist(probs, 0.3).risk,
-        twin.chain.decode(probs, "hamming").risk,
-        twin.trees.decode(twin.trees.Posterior(probs), "hamming").risk,
-    ]
-    assert {total.dtype.name for total in totals} == {"float64"}

@@ -96,6 +96,34 @@ def test_the_order_and_spelling_of_labels_change_nothing(twin):
     ]
 
 
+@pytest.mark.parametrize(
+    ("scheme", "tags", "expected"),
+    [
+        ("BIO", ["B-X", "B-X"], [(0, 1, "X"), (1, 2, "X")]),
+        ("BIOES", ["B-X", "E-X", "B-X", "E-X"], [(0, 2, "X"), (2, 4, "X")]),
+    ],
+)
+def test_neighbours_are_two_spans(engine, scheme, tags, expected):
+    labels = labels_of(scheme, "X")
+    post = Posterior(np.eye(len(labels))[[labels.index(tag) for tag in tags]])
+    decision = engine.spans.decode(post, labels)
+    assert (triples(decision.spans), decision.names()) == (expected, tags)
+    assert triples(engine.spans.probabilities(post, labels)) == expected
+
+
+def test_a_type_that_could_never_begin_is_refused_and_not_lost(twin):
+    labels, post = ["O", "I-PER", "B-LOC", "I-LOC"], Posterior([[0, 1, 0, 0]])
+    spans = twin.spans
+    for function, first in (
+        (spans.decode, post),
+        (spans.probabilities, post),
+        (spans.from_tags, [1]),
+    ):
+        with refused("labels", match="I-PER.*could never occur"):
+            function(first, labels)
+    assert triples(spans.decode(post, labels, scheme="IOB1").spans) == [(0, 1, "PER")]
+
+
 def test_results(twin):
     decision = twin.spans.decode(Posterior([[0.25, 0.75, 0]]), BIO)
     assert isinstance(decision, mr.Decision) and decision.feasible

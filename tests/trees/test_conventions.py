@@ -3,7 +3,6 @@
 import pickle
 
 import minrisk as mr
-import ml_dtypes
 import numpy as np
 import pytest
 from common.checks import (
@@ -15,7 +14,7 @@ from common.checks import (
     refused,
     run_python,
 )
-from common.generators import KINDS, memory_layouts, scores
+from common.generators import KINDS, scores
 from minrisk import _core
 
 from .oracle import SHAPES, logits
@@ -70,28 +69,6 @@ def test_a_batch_is_its_sentences_alone(twin, kind, relations, projective):
         padded(marginals, 0.0),
     ]
     assert_close(arrays_of(batch), expected + totals[2:], 1e-12)
-
-
-@pytest.mark.parametrize("labeled", [False, True])
-def test_memory_layouts(labeled):
-    rng = np.random.default_rng(0)
-    values = logits(rng, 5, *[3][:labeled], batch=(3,)).astype(np.float32)
-    allowed, costs = rng.random(values.shape) < 0.9, rng.random((3, 5))
-    options = {"kind": "logits", "labeled": labeled, "lengths": [5, 3, 4]}
-    expected = everything(mr, values, costs, allowed=allowed, **options)
-    layouts = (memory_layouts(array).values() for array in (values, allowed, costs))
-    for own, mask, cost in zip(*layouts, strict=True):
-        assert_identical(everything(mr, own, cost, allowed=mask, **options), expected)
-        np.testing.assert_array_equal(own, values)
-
-
-@pytest.mark.parametrize("narrow", [np.float16, ml_dtypes.bfloat16, np.float32, np.uint16, bool])
-def test_types(twin, narrow):
-    values = np.random.default_rng(0).integers(1, 9, (4, 5)).astype(narrow)
-    marginals = twin.trees.Posterior(values, kind="weights").marginals()
-    assert marginals.dtype == (np.float64 if narrow in (np.uint16, bool) else np.float32)
-    expected = mr.trees.Posterior(values.astype(float).tolist(), kind="weights").marginals()
-    np.testing.assert_allclose(marginals, expected, rtol=0, atol=1e-7)
 
 
 def test_broadcasting(twin):

@@ -96,7 +96,8 @@ def test_scores_near_800_000(shape, dtype):
     with kernels_used() as used:
         marginals = post.marginals()
     assert used == {"along": 2}
-    assert marginals.min() >= 0 and marginals.max() <= 1
+    for own in (marginals, mr.reference.trees.Posterior.marginals(post)):
+        assert own.min() >= 0 and own.max() <= 1
     assert_checks(post.marginals)
     assert_checks(post.best)
 

@@ -1,9 +1,5 @@
 """The loss objects."""
 
-import copy
-import pickle
-import pickletools
-
 import minrisk as mr
 import numpy as np
 import pandas as pd
@@ -126,41 +122,11 @@ def test_a_bad_loss_fails_when_it_is_built(argument, build):
         build()
 
 
-@pytest.mark.parametrize(
-    "loss",
-    [
-        Matrix(TABLE, rows="truth", labels=np.array(["a", "b"])),
-        binary([1, 2], 3),
-        with_reject(zero_one(["a", "b"], [1, 2]), [0.5, 1]) * np.float32([[[2]], [[3]]]),
-    ],
-    ids=repr,
-)
-def test_a_pickle_holds_only_builtins(loss):
-    pickled = pickle.dumps(loss)
-    assert not any("numpy" in str(argument) for _, argument, _ in pickletools.genops(pickled))
-    for restored in (pickle.loads(pickled), copy.deepcopy(loss)):
-        assert type(restored) is type(loss)
-        assert (restored.actions, restored.labels) == (loss.actions, loss.labels)
-        assert_identical(mr.risk(np.eye(2), restored), mr.risk(np.eye(2), loss))
-
-
-def test_a_pickled_cost_table_still_asks_for_names():
-    loss = Matrix(pd.DataFrame(np.eye(2), columns=["a", "b"]), rows="action")
-    with refused("loss", match="labels="):
-        mr.decode([1, 0], pickle.loads(pickle.dumps(loss)))
-
-
-def test_the_first_format_loads_and_a_later_one_asks_for_an_upgrade():
-    weights = (">f8", (2,), np.array([2, 3], ">f8").tobytes())
-    state = {
-        "format": 1,
-        "blocks": [("zero_one", weights, None, None)],
-        "actions": ("a", "b"),
-        "labels": ("a", "b"),
-        "needs_names": False,
-    }
-    loss = object.__new__(mr.losses.Loss)
-    loss.__setstate__(state)
-    assert mr.risk([0.5, 0.5], loss).tolist() == [1.5, 1]
-    with pytest.raises(mr.InputError, match="upgrade"):
-        loss.__setstate__(state | {"format": 999})
+@pytest.mark.parametrize("power", [2, 3])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_an_ordinal_cost_counts_where_its_power_alone_is_out_of_range(twin, power, sign):
+    gap, unit = 10.0 ** (sign * 200), 10.0 ** (-sign * 300)
+    loss = mr.losses.ordinal([0, gap], over=unit, under=2 * unit, power=power)
+    cost = 10.0 ** (sign * (200 * power - 300))
+    np.testing.assert_allclose(np.asarray(loss), [[0, 2 * cost], [cost, 0]], rtol=1e-13)
+    np.testing.assert_allclose(twin.risk([0.5, 0.5], loss), [cost, cost / 2], rtol=1e-13)

@@ -180,3 +180,19 @@ def test_a_list_of_rows_keeps_its_names(twin):
     assert twin.decode([row, row], loss).names() == ["b", "b"]
     with refused("probs", (1,), match="item 1"):
         twin.decode([row, row.sort_index()], loss)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.parametrize(
+    ("argument", "index", "value"),
+    [("emissions", (1, 0), np.nan), ("transitions", (0, 1), -1), ("start", (0,), -1)],
+)
+def test_a_fault_keeps_its_index_in_a_posterior_that_is_reordered(
+    twin, listed, argument, index, value
+):
+    arguments = {"emissions": np.eye(3), "transitions": np.eye(3), "start": np.eye(3)[0]}
+    arguments[argument][index] = value
+    emissions = pd.DataFrame(arguments.pop("emissions"), columns=["c", "a", "b"])
+    post = twin.chain.Posterior([emissions] if listed else emissions, **arguments)
+    with refused(argument, (0, *index) if listed and argument == "emissions" else index):
+        twin.chain.decode(post, named(np.eye(3)))

@@ -41,6 +41,7 @@ def test_a_list_of_losses_keeps_their_names(twin):
         ("end", lambda m: m.chain.viterbi(PROBS, start=FRAME.iloc[0], end=OTHER.iloc[0])),
         ("loss", lambda m: m.chain.decode(m.chain.Posterior(PROBS, start=OTHER.iloc[0]), LOSS)),
         ("allowed", lambda m: m.masked_argmin(FRAME, OTHER > 0.25, axis=0)),
+        ("allowed", lambda m: m.trees.Posterior(FRAME[:2], allowed=OTHER[:2] > 0)),
         ("switch_cost", lambda m: m.chain.decode(PROBS, "hamming", switch_cost=STEPS[SHUFFLED])),
     ],
 )
@@ -56,6 +57,9 @@ def test_names_that_disagree_are_refused(twin, argument, call):
         lambda m, shares: m.chain.viterbi(PROBS, start=shares),
         lambda m, shares: m.chain.viterbi(PROBS, pd.DataFrame(PROBS).loc[[2, 0, 1], [2, 0, 1]]),
         lambda m, shares: m.decode(PROBS, "exact", allowed=shares > 0.2),
+        lambda m, shares: m.allocate(PROBS, "exact", (6 * shares).astype(int)),
+        lambda m, shares: m.sets.decode(PROBS, mr.sets.FBeta(), allowed=shares > 0.2),
+        lambda m, shares: m.sets.risk(PROBS, shares > 0.2, mr.sets.FBeta()),
         lambda m, shares: mr.losses.zero_one(3, 1 / shares),
         lambda m, shares: mr.losses.zero_one(3) * shares,
         lambda m, shares: mr.constraints.duration(3, (6 * shares).astype(int)),

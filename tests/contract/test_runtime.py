@@ -134,3 +134,15 @@ def test_ctrl_c_stops_a_call_that_would_take_many_minutes(threads):
         print(mr.decode([0.25, 0.75], "exact").action)
     """
     assert run_python(code, MINRISK_NUM_THREADS=threads) == "stopped " * 5 + "1"
+
+
+def test_the_reference_and_cross_check_load_on_first_use():
+    code = """
+        import sys, minrisk as mr
+        print(any("reference" in name or "cross_check" in name for name in sys.modules))
+        print({"reference", "cross_check"} <= set(dir(mr)), hasattr(mr, "no_such_name"))
+        print(mr.reference.decode([0, 1], "exact").action)
+        from minrisk import *
+        print(cross_check(decode, [0, 1], "exact").ok)
+    """
+    assert run_python(code).split() == ["False", "True", "False", "1", "True"]

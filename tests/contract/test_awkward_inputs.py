@@ -4,6 +4,7 @@ import minrisk as mr
 import numpy as np
 import pandas as pd
 import pytest
+from common.checks import refused
 
 NAMES = ["a", "b", "c"]
 PROBS = np.array([[0.2, 0.5, 0.3], [0.6, 0.3, 0.1], [0.1, 0.1, 0.8]])
@@ -79,6 +80,15 @@ def test_the_argument_at_fault_is_named(twin, argument, call):
     assert caught.value.argument == argument
 
 
+def test_a_bad_item_of_a_list_is_placed_in_it(twin):
+    with refused("scores", (1,)):
+        twin.trees.Posterior([np.ones((1, 2)), np.array([["a", "b"]])])
+    with refused("truth", (1,)):
+        mr.evaluate.cost(
+            truth=[[0], np.ma.masked_array([0, 1])], action=[[0], [0, 1]], loss="exact"
+        )
+
+
 def test_errors_give_the_remedy(twin):
     with pytest.raises(mr.InputError, match=r"pass list\(emissions\)"):
         twin.chain.viterbi(pd.Series([PROBS, PROBS[:2]]))
@@ -88,3 +98,11 @@ def test_errors_give_the_remedy(twin):
         twin.marginalize([[0, 1]], [1.0], 10**30)
     with pytest.raises(MemoryError, match="use fewer"):
         mr.losses.zero_one(10**30)
+
+
+@pytest.mark.parametrize("filler", [None, "<pad>", pd.NA])
+def test_the_padding_of_indices_may_hold_anything(twin, filler):
+    paths, mask = [[0, 1, 2], [0, 1, filler]], [[1, 1, 1], [1, 1, 0]]
+    post = twin.chain.Posterior([PROBS] * 2, mask=mask)
+    np.testing.assert_allclose(np.exp(post.log_prob(paths)), [0.048, 0.06])
+    assert len(twin.spans.from_tags(np.array(paths, object), ["O", "B", "I"], mask=mask)) == 2

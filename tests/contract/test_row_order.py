@@ -1,0 +1,181 @@
+"""Rows are matched by position, so pandas indexes that disagree are refused."""
+
+import minrisk as mr
+import numpy as np
+import pandas as pd
+import pytest
+from common.checks import refused
+from minrisk.losses import binary, with_reject
+from minrisk.sets import FBeta, Hamming
+
+PROBS = [[0.25, 0.5, 0.25], [0.5, 0.125, 0.375]]
+HALVES, TRUE = np.full((2, 2), 0.5), np.ones((2, 3), bool)
+
+
+def indexed(index):
+    """Makes a series or a frame with this index."""
+
+    def make(values, **options):
+        return (pd.Series if np.ndim(values) == 1 else pd.DataFrame)(values, index, **options)
+
+    return make
+
+
+def chain(m, emissions):
+    return m.chain.Posterior(emissions)
+
+
+# The argument that is blamed, and a call that takes two makers of tables.
+CASES = [
+    ("allowed", lambda m, a, b: m.decode(a(PROBS), "exact", allowed=b(TRUE))),
+    ("allowed", lambda m, a, b: m.decode(HALVES, binary(a([1, 2]), 1), allowed=b(HALVES > 0))),
+    ("loss", lambda m, a, b: m.risk(a(HALVES), binary(1, b([1, 2])))),
+    ("loss", lambda m, a, b: m.decode(a(PROBS), 2 * with_reject(np.eye(3), b([1, 2])))),
+    ("loss", lambda m, a, b: m.decode(a(HALVES), with_reject(binary(b([1, 2]), 1), 1))),
+    ("loss", lambda m, a, b: m.allocate(a(HALVES), binary(1, b([1, 2])), None)),
+    ("allowed", lambda m, a, b: m.allocate(a(PROBS), "exact", None, allowed=b(TRUE))),
+    ("allowed", lambda m, a, b: m.masked_argmin(a(PROBS), b(TRUE))),
+    ("allowed", lambda m, a, b: m.masked_argmin(a(PROBS), b(TRUE), axis=0)),
+    ("probs", lambda m, a, b: m.marginalize(a([[0], [1]]), b([0.25, 0.75]))),
+    ("false_negative", lambda m, a, b: binary(a([1, 2]), b([1, 2]))),
+    ("cost", lambda m, a, b: with_reject(binary(a([1, 2]), 1), b([1, 2]))),
+    ("mask", lambda m, a, b: m.chain.viterbi(a(PROBS), mask=b([1, 0]))),
+    ("mask", lambda m, a, b: m.spans.from_tags(a(["B", "O"]), ["O", "B"], mask=b([1, 0]))),
+    ("lengths", lambda m, a, b: m.spans.from_tags(a([[1], [0]]), ["O", "B"], lengths=b([1, 0]))),
+    ("allowed", lambda m, a, b: m.chain.viterbi(a(PROBS), allowed=b(TRUE))),
+    ("paths", lambda m, a, b: chain(m, a(PROBS)).log_prob(b([0, 1]))),
+    (
+        "paths",
+        lambda m, a, b: m.chain.Posterior(np.array([PROBS] * 2), lengths=a([1, 2])).log_prob(
+            b([[0, 1]] * 2)
+        ),
+    ),
+    ("actions", lambda m, a, b: m.chain.risk(a(PROBS), b([0, 1]), "hamming")),
+    ("loss", lambda m, a, b: m.chain.decode(chain(m, a(HALVES)), binary(1, b([1, 2])))),
+    ("allowed", lambda m, a, b: m.chain.decode(chain(m, a(PROBS)), "hamming", allowed=b(TRUE))),
+    ("allowed", lambda m, a, b: m.sets.decode(a(PROBS), FBeta(), allowed=b(TRUE))),
+    ("min_size", lambda m, a, b: m.sets.decode(a(PROBS), FBeta(), min_size=b([0, 1]))),
+    (
+        "max_size",
+        lambda m, a, b: m.sets.decode(PROBS, FBeta(), min_size=a([0, 1]), max_size=b([1, 2])),
+    ),
+    ("loss", lambda m, a, b: m.sets.decode(a(PROBS), Hamming(b(PROBS)))),
+    ("false_negative", lambda m, a, b: Hamming(a(PROBS), b(PROBS))),
+    ("actions", lambda m, a, b: m.sets.risk(a(PROBS), b(TRUE), FBeta())),
+    ("size_cost", lambda m, a, b: m.sets.shortlist(a(PROBS), b([0.1, 0.3]))),
+    ("weights", lambda m, a, b: m.sets.decode_samples(a(TRUE), FBeta(), weights=b([1, 2]))),
+    ("allowed", lambda m, a, b: m.trees.Posterior(a(PROBS), allowed=b(TRUE))),
+    ("heads", lambda m, a, b: m.trees.Posterior(a(PROBS)).log_prob(b([0, 1]))),
+    ("loss", lambda m, a, b: m.trees.decode(m.trees.Posterior(a(PROBS)), b([1, 2]))),
+    ("weights", lambda m, a, b: m.candidates.decode(a(["x", "y"]), "cer", weights=b([1, 2]))),
+    (
+        "weights",
+        lambda m, a, b: m.candidates.risk(["x"], "cer", truths=a(["x", "y"]), weights=b([1, 2])),
+    ),
+    (
+        "truths",
+        lambda m, a, b: m.candidates.decode_batch(
+            a(np.arange(2)).map(range_of), "exact", truths=b(np.arange(2)).map(range_of)
+        ),
+    ),
+    ("action", lambda m, a, b: mr.evaluate.cost(truth=a([0, 1]), action=b([0, 1]), loss="exact")),
+    (
+        "mask",
+        lambda m, a, b: mr.evaluate.cost(
+            truth=a([0, 1]), action=[0, 1], loss="exact", mask=b([1, 0])
+        ),
+    ),
+    (
+        "action",
+        lambda m, a, b: mr.evaluate.cost(
+            truth=a([0, 1]).map(range_of), action=b([0, 1]).map(range_of), loss=HALVES
+        ),
+    ),
+]
+CASES_IN_LISTS = [
+    ("allowed", lambda m, a, b: m.chain.viterbi([a(PROBS)] * 2, allowed=[a(TRUE), b(TRUE)])),
+    ("paths", lambda m, a, b: chain(m, [a(PROBS)] * 2).log_prob([a([0, 1]), b([0, 1])])),
+    (
+        "weights",
+        lambda m, a, b: m.candidates.decode_batch(
+            [a(["x", "y"])] * 2, "cer", weights=[None, b([1, 2])]
+        ),
+    ),
+    (
+        "action",
+        lambda m, a, b: mr.evaluate.cost(
+            truth=[a([0, 1])] * 2, action=[a([0, 1]), b([0, 1])], loss=HALVES
+        ),
+    ),
+]
+
+
+def range_of(last):
+    return list(range(last + 1))
+
+
+@pytest.mark.parametrize(
+    ("argument", "index", "call"),
+    [(name, (0,), call) for name, call in CASES]
+    + [(name, (1, 0), call) for name, call in CASES_IN_LISTS],
+)
+def test_the_same_rows_in_another_order_are_refused(twin, argument, index, call):
+    call(twin, indexed([30, 10]), indexed([30, 10]))
+    with refused(argument, index, "has the index 10, but that row of .* has 30; .*to_numpy"):
+        call(twin, indexed([30, 10]), indexed([10, 30]))
+
+
+DAYS = pd.date_range("2020-01-01", periods=2)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "agree"),
+    [
+        (None, None, True),
+        (None, [0, 1], True),
+        (None, [30, 10], True),
+        (None, ["b", "a"], True),
+        ([5, 5], [5, 5], True),
+        (None, pd.Index([0, 1], dtype="Int64"), True),
+        (None, pd.Index([0, None], dtype="Int64"), True),
+        ([30, 10], pd.Index([30, 10], dtype="Int64"), True),
+        ([1.0, np.nan], [1.0, np.nan], True),
+        (DAYS, DAYS.copy(), True),
+        (None, [1, 0], False),
+        (None, pd.Index([1, 0], dtype="Int64"), False),
+        ([30, 10], [30, 20], False),
+        ([1, 2], ["1", "2"], False),
+        (DAYS, DAYS[::-1], False),
+        (pd.CategoricalIndex(["a", "b"]), pd.CategoricalIndex(["a", "c"]), False),
+        (pd.MultiIndex.from_arrays([[0, 0], [1, 2]]), [1, 2], False),
+    ],
+    ids=lambda value: "default" if value is None else None,
+)
+def test_which_indexes_agree(twin, one, other, agree):
+    """`predict_proba` loses the index of a test split, so the default one matches that."""
+    for left, right in ((one, other), (other, one)):
+        probs, loss = indexed(left)(HALVES), binary(2, indexed(right)([1, 3]))
+        if agree:
+            assert twin.decode(probs, loss).action.tolist() == [0, 1]
+        else:
+            with refused("loss"):
+                twin.decode(probs, loss)
+            assert twin.decode(probs.to_numpy(), loss).action.tolist() == [0, 1]
+
+
+def test_a_default_index_does_not_hide_that_two_others_disagree(twin):
+    loss, allowed = binary(1, indexed([30, 10])([1, 2])), indexed([10, 30])(HALVES > 0)
+    with refused("allowed", match="row of loss"):
+        twin.decode(pd.DataFrame(HALVES), loss, allowed=allowed)
+
+
+def test_an_index_over_another_axis_is_not_taken_for_the_rows(twin):
+    square = pd.DataFrame(HALVES, index=["y", "x"], columns=["x", "y"])
+    assert (
+        twin.decode(square, "exact", allowed=pd.Series({"x": False, "y": True})).names()
+        == ["y"] * 2
+    )
+    packed = twin.chain.viterbi(square, lengths=pd.Series([1, 1], [7, 8]))
+    assert packed.names() == ["x"] * 2
+    padded = twin.chain.Posterior(np.array([HALVES] * 2), mask=pd.Series([1, 0], [7, 8]))
+    assert padded.log_prob(pd.DataFrame(np.zeros((2, 2), int), [8, 7])).shape == (2,)
