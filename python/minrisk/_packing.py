@@ -15,7 +15,7 @@ from ._arrays import Array, as_array, as_mask, check_leading_axes
 from ._errors import InputError
 from ._labels import column_names, is_frame, order_by_name
 from ._lists import Convert, convert_each, is_list_of, is_sequence_list, read_pieces
-from ._row_order import check_row_order
+from ._row_order import RowOrder, check_row_order
 
 
 class Layout(NamedTuple):
@@ -27,8 +27,6 @@ class Layout(NamedTuple):
     """The positions' axes; for a list of sequences, its total length."""
     bounds: list[int] | None = None
     """For a list, where each sequence starts, and where the last one stops."""
-    column: Any = None
-    """The data frame's column that the list came from, if any."""
 
     def split(self, packed: Array) -> Any:
         """An array, or one for each sequence of a list."""
@@ -59,7 +57,7 @@ class Layout(NamedTuple):
     def read(self, value: Any, argument: str, convert: Convert, ndim: int = 0) -> Array:
         """Another argument, with an entry of `ndim` axes for each position, packed alike."""
         if self.bounds is not None:
-            self.check_row_order(value, argument, ndim)
+            self._check_row_order(value, argument, ndim)
             return self._read_sequences(value, argument, convert, ndim)
         array = self._in_own_column_order(value, argument, convert)
         if array.shape[: array.ndim - ndim] != self.shape:
@@ -84,15 +82,13 @@ class Layout(NamedTuple):
         with self.locating("mask"):
             return as_mask(array)
 
-    def check_row_order(self, value: Any, argument: str, ndim: int = 0) -> None:
-        """`value` must index its rows as the source does."""
-        own = [(self.argument, source, 0) for source in (self.source, self.column)]
-        check_row_order(*own, (argument, value, ndim))
+    def _check_row_order(self, value: Any, argument: str, ndim: int = 0) -> None:
+        check_row_order((self.argument, self.source, 0), (argument, value, ndim))
 
     def _in_own_column_order(self, value: Any, argument: str, convert: Convert) -> Array:
         array = convert(value, argument)
         if array.ndim == len(self.shape):
-            self.check_row_order(value, argument)
+            self._check_row_order(value, argument)
         if len(self.shape) == 2 and is_frame(value) and is_frame(self.source):
             have = column_names(value, argument) or ()
             want = column_names(self.source, self.argument) or ()
@@ -113,20 +109,27 @@ class Layout(NamedTuple):
         return _joined(pieces, argument, ndim)
 
 
+class _Column(list[Any]):
+    """The items of a data frame's column, with its index for `check_row_order` to find."""
+
+    def __init__(self, items: Array, order: RowOrder) -> None:
+        super().__init__(items)
+        self._row_order = order
+
+
 def pack(value: Any, argument: str, convert: Convert, ndim: int = 0) -> tuple[Array, Layout]:
     """`value`, which has an entry of `ndim` axes at each position, as one array."""
-    column = None
     if not is_sequence_list(value, ndim):
         array = convert(value, argument)
         # A column of lists, as pandas and Polars give it.
         if array.dtype.kind == "O" and array.ndim == 1 and is_list_of(list(array[:1]), ndim + 1):
-            column, value = value, list(array)
+            value = _Column(array, check_row_order((argument, value, 0)))
         else:
             return array, Layout(value, argument, array.shape[: max(array.ndim - ndim, 0)])
     pieces = convert_each(value, argument, convert)
     packed = _joined(pieces, argument, ndim)
     bounds = [0, *accumulate(map(len, pieces))]
-    return packed, Layout(value, argument, (len(packed),), bounds, column)
+    return packed, Layout(value, argument, (len(packed),), bounds)
 
 
 def is_series(value: object) -> bool:

@@ -42,7 +42,7 @@ def _indexes(value: Any, ndim: int) -> dict[tuple[int, ...], Any]:
     if isinstance(value, list | tuple) and isinstance(first_leaf(value), types):
         items = enumerate(value)
         return {(i,): x.index for i, x in items if isinstance(x, types) and x.ndim > ndim}
-    # A loss remembers the series that its costs came from.
+    # What was made from a series, such as a loss, remembers its index.
     remembered: RowOrder = getattr(value, "_row_order", {})
     return {place: index for place, (_, index) in remembered.items()}
 

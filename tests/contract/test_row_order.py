@@ -91,6 +91,15 @@ CASES = [
             truth=a([0, 1]).map(range_of), action=b([0, 1]).map(range_of), loss=HALVES
         ),
     ),
+    (
+        "groups",
+        lambda m, a, b: mr.evaluate.compare(
+            truth=a([0, 1]).map(range_of),
+            actions={"x": [[0], [0, 0]]},
+            loss=HALVES,
+            groups=b([4, 5]),
+        ),
+    ),
 ]
 CASES_IN_LISTS = [
     ("allowed", lambda m, a, b: m.chain.viterbi([a(PROBS)] * 2, allowed=[a(TRUE), b(TRUE)])),
