@@ -10,7 +10,8 @@ from . import _core
 from ._arrays import as_array
 from ._errors import InfeasibleError, InputError, in_callers_layout
 from ._flat import decode_arguments
-from ._labels import Names, by_index, check_columns, show
+from ._frames import check_columns
+from ._labels import Names, by_index, show
 from ._results import Decision
 
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Sized
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -98,17 +96,6 @@ def as_mask(array: Array) -> Array:
     return real
 
 
-def as_number(value: object, argument: str) -> float:
-    """One finite number."""
-    if type(value) is float and math.isfinite(value):
-        return value
-    with suppress(InputError):
-        array = as_floats(value, argument)
-        if array.ndim == 0 and np.isfinite(array) and not isinstance(value, bool | np.bool_):
-            return float(array)
-    raise InputError.about(argument, f"is {value!r}; pass one finite number")
-
-
 def as_integers(value: object, argument: str) -> Array:
     """Aligned native int64."""
     array = as_array(value, argument)
@@ -128,19 +115,6 @@ def holds_only(array: Array, *types: type) -> bool:
     return (
         array.dtype.kind == "O" and array.size > 0 and all(isinstance(x, types) for x in array.flat)
     )
-
-
-def as_count(value: object, argument: str, least: int = 0) -> int:
-    """A whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise InputError.about(argument, f"is {value!r}; pass an integer of at least {least}")
-    return int(value)
-
-
-def as_flag(value: object, argument: str) -> bool:
-    if type(value) is not bool and not isinstance(value, np.bool_):
-        raise InputError.about(argument, f"is {value!r}; pass True or False")
-    return bool(value)
 
 
 def as_finite(value: object, argument: str) -> Array:
@@ -169,30 +143,6 @@ def check_leading_axes(leading: tuple[int, ...], batch: tuple[int, ...], argumen
             f"has leading axes {leading}, but the input's are {batch}; give it none, or "
             "exactly those (an axis of 1 broadcasts)",
         )
-
-
-def check_kind(kind: object, argument: str = "kind") -> None:
-    if not isinstance(kind, str) or kind not in ("probs", "logits", "weights"):
-        raise InputError.about(argument, f"is {kind!r}; use 'probs', 'logits' or 'weights'")
-
-
-def check_classes(classes: int, kind: str, argument: str) -> None:
-    """Check `kind`, and that a distribution of that kind can have this many classes."""
-    check_kind(kind)
-    if classes == 0:
-        raise InputError.about(argument, "has no classes; give it a column for each")
-    if classes == 1 and kind == "logits":
-        raise InputError.about(
-            argument,
-            "is a single column of logits, which always has probability 1; for the log-odds "
-            "of two classes, use minrisk.estimate.from_binary(x[..., 0], kind='logits')",
-        )
-
-
-def marks_infeasible(on_infeasible: object) -> bool:
-    if not isinstance(on_infeasible, str) or on_infeasible not in ("raise", "mark"):
-        raise InputError.about("on_infeasible", f"is {on_infeasible!r}; use 'raise' or 'mark'")
-    return on_infeasible == "mark"
 
 
 def leaves(value: object) -> list[Any]:

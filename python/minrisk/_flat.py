@@ -12,18 +12,17 @@ from ._arrays import (
     Array,
     as_array,
     as_booleans,
-    as_count,
     as_integers,
-    check_classes,
     check_leading_axes,
     first_leaf,
     for_core,
-    marks_infeasible,
     require,
 )
 from ._errors import InputError, in_callers_layout
-from ._labels import Names, check_columns, column_names, index_names, is_frame
+from ._frames import check_columns, column_names, index_names, is_frame
+from ._labels import Names
 from ._loss_intake import FittedLoss, fit_loss
+from ._options import as_count, check_classes, marks_infeasible
 from ._results import Decision
 from ._row_order import check_row_order
 

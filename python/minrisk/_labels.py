@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-import sys
 from collections import Counter
 from collections.abc import Iterable, KeysView, Mapping, Set
 from typing import Any
 
 import numpy as np
 
-from ._arrays import (
-    Array,
-    as_array,
-    as_count,
-    as_finite,
-    as_integers,
-    first_leaf,
-    leaves,
-)
+from ._arrays import Array, as_array, as_integers
 from ._errors import InputError
+from ._options import as_count
 
 Names = tuple[Any, ...]
 Labels = int | Iterable[Any] | Mapping[int, Any]
@@ -131,24 +123,6 @@ def unknown_label(label: object, names: Names | None) -> str:
     return f"is {label!r}, which is not a label; {remedy}"
 
 
-def per_label(
-    values: object, count: int, names: Names | None, argument: str, default: float
-) -> Array:
-    """One finite number per label, from a scalar, a sequence or a ``{label: number}`` mapping."""
-    if count > sys.maxsize // 8:
-        raise MemoryError(f"cannot allocate a number for each of {count} labels; use fewer")
-    if isinstance(values, Mapping):
-        given = by_index(values, count, names, argument)
-        values = [given.get(label, default) for label in range(count)]
-    check_columns(values, names, argument, "the labels")
-    array = as_finite(values, argument)
-    if array.shape not in ((), (count,)):
-        raise InputError.about(
-            argument, f"has shape {array.shape}; pass one number for each of the {count} labels"
-        )
-    return np.broadcast_to(array, (count,))
-
-
 def by_index(
     values: Mapping[Any, Any], count: int, names: Names | None, argument: str
 ) -> dict[int, Any]:
@@ -157,38 +131,6 @@ def by_index(
     if len(given) < len(values):
         raise InputError.about(argument, "has one key both by name and by index; keep one")
     return given
-
-
-def is_frame(value: object) -> bool:
-    """Whether `value` is a pandas or Polars data frame, without importing either."""
-    libraries = (sys.modules.get("pandas"), sys.modules.get("polars"))
-    return any(
-        library is not None and isinstance(value, library.DataFrame) for library in libraries
-    )
-
-
-def column_names(value: Any, argument: str = "columns") -> Names | None:
-    """The names along the last axis: a frame's columns, or the index of a row taken from one.
-
-    A list of frames or rows has the names that they all share.
-    """
-    if type(value) is np.ndarray:
-        return None
-    if isinstance(value, list | tuple):
-        return _shared_columns(value, argument)
-    if is_frame(value):
-        return read_labels(list(value.columns), argument)[1]
-    return index_names(value, argument)
-
-
-def index_names(value: Any, argument: str = "index") -> Names | None:
-    """The index of a pandas frame or series, unless it is the default numbering."""
-    pandas = sys.modules.get("pandas")
-    if pandas is None or not isinstance(value, pandas.DataFrame | pandas.Series):
-        return None
-    if value.index.equals(pandas.RangeIndex(len(value))):
-        return None
-    return read_labels(value.index, argument)[1]
 
 
 def order_by_name(have: Names, want: Names, argument: str, owner: str) -> list[int]:
@@ -214,25 +156,6 @@ def check_same_order(names: Names | None, known: Names | None, argument: str, ow
         )
 
 
-def check_columns(value: object, known: Names | None, argument: str, owner: str) -> None:
-    """The names along the last axis of `value`, if it has any, must be the `known` ones."""
-    names = column_names(value, argument)
-    if known is None:
-        refuse_shuffled_indices(names, argument)
-    check_same_order(names, known, argument, owner)
-
-
-def refuse_shuffled_indices(names: Names | None, argument: str) -> None:
-    """Where labels have no names, 0 to K - 1 out of order, as from `value_counts`, is unclear."""
-    indices = tuple(range(len(names or ())))
-    if names and names != indices and set(names) == set(indices):
-        raise InputError.about(
-            argument,
-            f"has the names {show(names)}, which could be meant by position or by number; "
-            "sort them, or name the labels",
-        )
-
-
 def fill_in_names(names: Names | None, known: Names | None) -> Names | None:
     """`names`, with the `known` ones in place of indices that only fill in for them."""
     if names is None or known is None:
@@ -245,22 +168,6 @@ def fill_in_names(names: Names | None, known: Names | None) -> Names | None:
 def show(names: Iterable[Any], most: int = 12) -> str:
     listed = list(names)
     return repr(listed) if len(listed) <= most else f"{repr(listed[:most])[:-1]}, ...]"
-
-
-def _shared_columns(items: list[Any] | tuple[Any, ...], argument: str) -> Names | None:
-    first = first_leaf(items)
-    if isinstance(first, int | float | np.generic) or set(map(type, items)) <= {np.ndarray}:
-        return None
-    names = column_names(first, argument)
-    for index, item in enumerate(items):
-        for leaf in leaves(item):
-            if (own := column_names(leaf, argument)) != names:
-                problem = (
-                    f"has other columns than the first: {show(own or ())} in item {index}, against "
-                    f"{show(names or ())}; give every item the same names in the same order"
-                )
-                raise InputError.about(argument, problem, [index])
-    return names
 
 
 def names_agree(names: Names, known: Names) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ._arrays import Array, as_finite, require
 from ._errors import InputError
-from ._labels import Names, check_columns, is_frame, show
+from ._frames import check_columns, is_frame
+from ._labels import Names, show
 from ._row_order import RowOrder
 from ._stored import check_format, load_array, store_array
 from ._taxonomy import leaves_and_inner_nodes, tree_distances

@@ -9,15 +9,8 @@ import numpy as np
 
 from ._arrays import Array, as_finite, check_leading_axes, first_leaf, for_core, leaves
 from ._errors import InputError
-from ._labels import (
-    Names,
-    check_same_order,
-    column_names,
-    fill_in_names,
-    is_frame,
-    order_by_name,
-    show,
-)
+from ._frames import column_names, is_frame
+from ._labels import Names, check_same_order, fill_in_names, order_by_name, show
 from ._loss import Block, Loss
 
 

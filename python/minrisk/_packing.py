@@ -13,7 +13,8 @@ import numpy as np
 
 from ._arrays import Array, as_array, as_mask, check_leading_axes
 from ._errors import InputError
-from ._labels import column_names, is_frame, order_by_name
+from ._frames import column_names, is_frame
+from ._labels import order_by_name
 from ._lists import Convert, convert_each, is_list_of, is_sequence_list, read_pieces
 from ._row_order import RowOrder, check_row_order
 
@@ -130,11 +131,6 @@ def pack(value: Any, argument: str, convert: Convert, ndim: int = 0) -> tuple[Ar
     packed = _joined(pieces, argument, ndim)
     bounds = [0, *accumulate(map(len, pieces))]
     return packed, Layout(value, argument, (len(packed),), bounds)
-
-
-def is_series(value: object) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, pandas.Series)
 
 
 def _joined(pieces: list[Array], argument: str, ndim: int) -> Array:

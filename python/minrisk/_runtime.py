@@ -7,8 +7,8 @@ import sys
 from typing import Any
 
 from . import _core
-from ._arrays import as_count
 from ._errors import InputError
+from ._options import as_count
 
 
 def set_num_threads(n: int) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 
 from ._arrays import Array, as_integers, require
 from ._errors import InputError
-from ._labels import Names, index_names, read_labels, show
+from ._frames import index_names
+from ._labels import Names, read_labels, show
 from ._observed import is_missing
 
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from .. import reference
-from .._arrays import as_count
 from .._errors import InfeasibleError, InputError
+from .._options import as_count
 from . import _allocate, _candidates, _chain, _flat, _sets, _spans, _trees
 from ._comparison import Comparison
 from ._report import Difference, Report

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, as_flag, as_floats, is_masked, require
+from .._arrays import Array, as_floats, is_masked, require
 from .._errors import InputError
 from .._extras import needs_extra
+from .._options import as_flag
 from .._row_order import check_row_order
 
 Function = Callable[[Any, Any], Any]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays import as_count, marks_infeasible
 from .._errors import InputError, in_callers_layout
+from .._options import as_count, marks_infeasible
 from .._results import Best
 from .._stored import check_format
 from ..constraints import Automaton

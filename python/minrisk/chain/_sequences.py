@@ -14,14 +14,15 @@ from .._arrays import (
     as_booleans,
     as_integers,
     as_mask,
-    check_classes,
     check_leading_axes,
     for_core,
     require,
 )
 from .._errors import InputError
-from .._labels import Names, check_columns, column_names, label_indices
+from .._frames import check_columns, column_names
+from .._labels import Names, label_indices
 from .._lists import Convert, Pieces, convert_each, is_list_of, is_sequence_list, read_pieces
+from .._options import check_classes
 from .._row_order import RowOrder, check_row_order
 from ..constraints import Automaton
 

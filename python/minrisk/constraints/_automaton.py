@@ -8,18 +8,19 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import _core
-from .._arrays import Array, as_array, as_count, as_integers, require
+from .._arrays import Array, as_array, as_integers, require
 from .._errors import InputError
+from .._frames import column_names
 from .._labels import (
     Labels,
     Names,
     check_same_order,
-    column_names,
     fill_in_names,
     label_indices,
     read_labels,
     show,
 )
+from .._options import as_count
 from .._stored import check_format, load_array, store_array
 
 _FORMAT = 1

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, as_count, as_flag
+from .._arrays import Array
 from .._errors import InputError
-from .._labels import Labels, Names, by_index, check_columns, label_index, read_labels
+from .._frames import check_columns
+from .._labels import Labels, Names, by_index, label_index, read_labels
+from .._options import as_count, as_flag
 from ._automaton import Automaton, check_size
 
 _SMALLER = "use a smaller bound (max=None means no upper bound)"

@@ -10,7 +10,8 @@ import numpy as np
 from .. import _core
 from .._arrays import as_array
 from .._errors import InputError
-from .._labels import Labels, is_frame, read_labels
+from .._frames import is_frame
+from .._labels import Labels, read_labels
 from ._automaton import Automaton, check_size, from_compiled, read_sequence
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._arrays import Array, as_booleans
 from .._errors import InputError
-from .._labels import Names, check_columns, check_same_order, column_names, index_names
+from .._frames import check_columns, column_names, index_names
+from .._labels import Names, check_same_order
 from ._automaton import Automaton, check_size
 
 

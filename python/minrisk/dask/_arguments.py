@@ -15,10 +15,10 @@ from dask.utils import parse_bytes
 
 from .._arrays import Array, as_array, check_leading_axes, first_leaf, is_sparse
 from .._errors import InputError
-from .._labels import column_names, is_frame, show
+from .._frames import column_names, is_frame, is_series
+from .._labels import show
 from .._loss import Block, Loss
 from .._loss_intake import as_loss
-from .._packing import is_series
 from ..sets import Hamming
 
 Window = tuple[slice, ...]

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Array, as_floats, require
 from .._errors import InputError
-from .._labels import is_frame
+from .._frames import is_frame
 from .._packing import pack
 from ._mixture import likeliest_prior
 from ._scores import below_top, log_scores, softmax

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._arrays import Array, as_floats, check_classes, check_leading_axes
+from .._arrays import Array, as_floats, check_leading_axes
 from .._errors import InputError
-from .._labels import Names, column_names, label_index, order_by_name, show
+from .._frames import column_names, is_series
+from .._labels import Names, label_index, order_by_name, show
 from .._loss import Block
 from .._observed import as_labels, refuse_numbers, to_indices
-from .._packing import Layout, is_series, pack
+from .._options import check_classes
+from .._packing import Layout, pack
 from .._row_order import check_row_order
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import as_count
 from .._errors import InputError
 from .._loss import deciding_actions
+from .._options import as_count
 from ._bootstrap import intervals, pooled, read_groups
 from ._entries import constant_totals
 from ._outcomes import Outcomes

@@ -10,7 +10,8 @@ import numpy as np
 
 from .._arrays import Array, as_finite, as_floats, check_leading_axes, require
 from .._errors import InputError
-from .._labels import Names, column_names, is_frame, names_agree, order_by_name
+from .._frames import column_names, is_frame
+from .._labels import Names, names_agree, order_by_name
 from .._lists import is_sequence_list
 from .._loss import Loss
 from .._loss_intake import as_loss, named_after

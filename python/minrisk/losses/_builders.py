@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import sys
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 
-from .._arrays import Array, as_finite, as_flag, as_floats, as_number, require
+from .._arrays import Array, as_finite, as_floats, require
 from .._errors import InputError
-from .._labels import Labels, is_frame, is_name, per_label, plain_name, read_labels
+from .._frames import check_columns, is_frame
+from .._labels import Labels, Names, by_index, is_name, plain_name, read_labels
 from .._loss import Block, Loss, check_same_rows, ordinal_table
 from .._loss_intake import as_loss, check_table
+from .._options import as_flag, as_number
 from .._row_order import check_row_order
 from .._taxonomy import leaves_and_inner_nodes, read_parents
 from ._cost_table import read_cost_table
@@ -119,7 +122,7 @@ def zero_one(labels: Labels, weights: object = None) -> Loss:
     'ill'
     """
     count, names = read_labels(labels)
-    costs = per_label(1.0 if weights is None else weights, count, names, "weights", default=1.0)
+    costs = _per_label(1.0 if weights is None else weights, count, names, "weights", default=1.0)
     return Loss((Block("zero_one", costs),), names, names)
 
 
@@ -229,10 +232,28 @@ def with_reject(
         raise InputError.about("name", f"is {name!r}; pass a name that no other action has")
     offset = as_finite(cost, "cost")
     check_same_rows(offset.shape, base.shape[:-2], "cost")
-    extra: Array = per_label(
+    extra: Array = _per_label(
         0.0 if by_truth is None else by_truth, base.shape[-1], base._label_names, "by_truth", 0.0
     )
     blocks = (*base._blocks, Block("dense", np.ascontiguousarray(extra[None]), offset=offset))
     actions = (*base.actions, plain_name(name))
     order = check_row_order(("loss", base, 0), ("cost", cost, 0))
     return Loss(blocks, actions, base._label_names, base._needs_names, order)
+
+
+def _per_label(
+    values: object, count: int, names: Names | None, argument: str, default: float
+) -> Array:
+    """One finite number per label, from a scalar, a sequence or a ``{label: number}`` mapping."""
+    if count > sys.maxsize // 8:
+        raise MemoryError(f"cannot allocate a number for each of {count} labels; use fewer")
+    if isinstance(values, Mapping):
+        given = by_index(values, count, names, argument)
+        values = [given.get(label, default) for label in range(count)]
+    check_columns(values, names, argument, "the labels")
+    array = as_finite(values, argument)
+    if array.shape not in ((), (count,)):
+        raise InputError.about(
+            argument, f"has shape {array.shape}; pass one number for each of the {count} labels"
+        )
+    return np.broadcast_to(array, (count,))

@@ -6,7 +6,8 @@ from typing import Any
 
 from .._arrays import Array, as_array, as_finite
 from .._errors import InputError
-from .._labels import Names, index_names, order_by_name, read_labels
+from .._frames import index_names
+from .._labels import Names, order_by_name, read_labels
 
 
 def read_cost_table(

@@ -13,7 +13,8 @@ from matplotlib.patches import Polygon
 from .._arrays import Array
 from .._errors import InputError
 from .._flat import decode, risk
-from .._labels import Names, column_names
+from .._frames import column_names
+from .._labels import Names
 from .._loss import Block, Loss
 from .._loss_intake import as_loss, fit_loss
 from ..losses import zero_one

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .. import _flat as checks
-from .._arrays import Array, as_array, as_booleans, as_floats, as_integers, marks_infeasible
-from .._labels import column_names
+from .._arrays import Array, as_array, as_booleans, as_floats, as_integers
+from .._frames import column_names
+from .._options import marks_infeasible
 from .._results import Decision
 from ._numbers import expectation
 from ._outputs import checked_risk, filled, refuse_infeasible

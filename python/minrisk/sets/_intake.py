@@ -8,16 +8,15 @@ from .._arrays import (
     Array,
     as_array,
     as_booleans,
-    as_count,
     as_integers,
-    check_classes,
     check_leading_axes,
     for_core,
-    marks_infeasible,
     require,
 )
 from .._errors import InputError
-from .._labels import Names, check_columns, column_names, order_by_name, show
+from .._frames import check_columns, column_names
+from .._labels import Names, order_by_name, show
+from .._options import as_count, check_classes, marks_infeasible
 from .._row_order import RowOrder, check_row_order
 from ._losses import FBeta, Hamming, Jaccard
 

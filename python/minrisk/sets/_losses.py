@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, as_finite, as_number
+from .._arrays import Array, as_finite
 from .._errors import InputError
-from .._labels import Names, column_names, read_labels
+from .._frames import column_names
+from .._labels import Names, read_labels
+from .._options import as_number
 from .._row_order import check_row_order
 from .._stored import check_format, load_array, store_array
 

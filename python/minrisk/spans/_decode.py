@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import _core
-from .._arrays import Array, as_number, marks_infeasible
+from .._arrays import Array
 from .._errors import InputError
 from .._labels import Labels, Names, check_same_order, unknown_label
+from .._options import as_number, marks_infeasible
 from .._results import Decision
 from ..chain import Posterior
 from ..chain._model import Model, read_model

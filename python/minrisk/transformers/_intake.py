@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
-from .._arrays import as_count
 from .._errors import InputError
-from .._labels import is_frame
+from .._frames import is_frame
+from .._options import as_count
 from ._words import Words, read_words
 
 

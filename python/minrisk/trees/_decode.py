@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from .. import _core
-from .._arrays import as_floats, marks_infeasible
+from .._arrays import as_floats
 from .._errors import InputError
-from .._labels import is_frame
+from .._frames import is_frame
 from .._lists import Pieces
 from .._loss import Loss
+from .._options import marks_infeasible
 from .._results import Decision
 from ._model import Model, check_word_order, read_model
 from ._posterior import Posterior

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, as_booleans, as_flag, as_integers, check_kind, for_core, require
+from .._arrays import Array, as_booleans, as_integers, for_core, require
 from .._errors import InputError
-from .._labels import check_columns, column_names, is_frame
+from .._frames import check_columns, column_names, is_frame
 from .._lists import Convert, Pieces, convert_each, is_list_of, read_pieces
+from .._options import as_flag, check_kind
 from .._row_order import check_row_order
 
 Shape = tuple[int, ...]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _core
-from .._arrays import marks_infeasible
+from .._options import marks_infeasible
 from .._results import Best
 from .._stored import check_format
 from ._model import Inputs, check_word_order, read_heads, read_model

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array, marks_infeasible
+from ..._arrays import Array
+from ..._options import marks_infeasible
 from ..._results import Decision
 from ...candidates._intake import Group, Loss, pair_loss, progress_bar, read_group, read_groups
 from .._numbers import expectation

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import as_floats, marks_infeasible
+from ..._arrays import as_floats
 from ..._errors import InfeasibleError
 from ..._labels import fill_in_names
+from ..._options import marks_infeasible
 from ..._results import Decision
 from ...chain import Posterior
 from ...chain import _decode as checks

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ..._arrays import as_booleans, as_floats, is_sparse
-from ..._labels import column_names
+from ..._frames import column_names
 from ...chain._model import Inputs, Model
 from ...constraints import Automaton
 from .._numbers import Exact, exact

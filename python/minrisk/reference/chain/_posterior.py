@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ... import chain as fast
-from ..._arrays import marks_infeasible
+from ..._options import marks_infeasible
 from ..._results import Best
 from ...chain._model import are_stacked, read_model
 from ...chain._posterior import read_path_count, read_seed, viterbi_inputs

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import as_array, marks_infeasible
+from ..._arrays import as_array
+from ..._options import marks_infeasible
 from ..._results import Decision
 from ...sets._intake import per_label
 from ...sets._losses import SetLoss

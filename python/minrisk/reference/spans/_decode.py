@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array, marks_infeasible
+from ..._arrays import Array
 from ..._errors import InputError
 from ..._labels import Labels
+from ..._options import marks_infeasible
 from ...chain import Posterior
 from ...spans import _decode as checks
 from ...spans._decode import SpanDecision

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import marks_infeasible
 from ..._errors import InputError
+from ..._options import marks_infeasible
 from ..._results import Decision
 from ...trees import Posterior
 from ...trees._decode import read_problem

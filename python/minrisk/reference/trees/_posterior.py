@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ... import trees as fast
-from ..._arrays import marks_infeasible
+from ..._options import marks_infeasible
 from ..._results import Best
 from ...trees._model import check_word_order, read_heads
 from ...trees._results import as_best
