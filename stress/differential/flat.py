@@ -73,7 +73,18 @@ def allocate(draw: Draw) -> Call:
     return Call((probs, loss, capacity), options, draw.ties)
 
 
+def _plain_rows(draw: Draw, decides: bool) -> Call:
+    """Many narrow rows of probabilities under one table, which have a kernel of their own."""
+    truths = draw.between(2, 13)
+    actions = draw.pick([truths, truths, draw.between(1, 13)])
+    probs = draw.spoiled(draw.scores((draw.between(120, 200), truths), "probs"))
+    draw.max_rows = max(draw.max_rows, 12)
+    return Call((probs, draw.costs((actions, truths))), {}, decides and draw.ties)
+
+
 def _rows_and_loss(draw: Draw, decides: bool) -> Call:
+    if draw.medium and draw.chance(0.25):
+        return _plain_rows(draw, decides)
     batch, truths, actions = _sizes(draw)
     kind, axis = draw.kind("probs"), _axis(draw, batch)
     if truths == 1 and kind == "logits" and not draw.bad:

@@ -146,10 +146,11 @@ def _sizes(draw: Draw, labels: int | None) -> tuple[list[int], int]:
                 (draw.pick(AROUND_LANES), 1, 5, 0),
                 (draw.pick(AROUND_LANES), 1, 5, 0),
                 (1, 6, 20, draw.between(2, 3)),
-                (draw.pick([1, 1, 8, 16]), 2, 3, draw.pick([5, 7, 8, 9, 9, 16, 17])),
+                (draw.pick([1, 1, 8, 16]), 2, 3, draw.pick([*range(5, 14), 16, 17])),
             ]
         )
-        draw.max_rows = draw.max_rows if draw.bad else 1 if own else 4
+        if not draw.bad:
+            draw.max_rows = 4 if not own else draw.pick([1, 3])
     lengths = [draw.between(shortest, longest) * (not draw.chance(0.04)) for _ in range(count)]
     if draw.chance(0.15):
         lengths = lengths[:1] * count

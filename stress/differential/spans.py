@@ -45,6 +45,6 @@ def _on_posterior(draw: Draw) -> tuple[Call, list[str]]:
 def _tagging(draw: Draw) -> tuple[str, list[str], list[str]]:
     """A scheme, its labels and their types."""
     scheme = draw.pick(["BIO", "BIO", "BIO", "IOB1", "IOE2", *_ROLES])
-    types = ["PER", "LOC", "ORG", "MISC"][: draw.pick([1] * 15 + [2] * 4 + [draw.between(2, 4)])]
+    types = ["PER", "LOC", "ORG", "MISC"][: draw.pick([1] * 14 + [2] * 4 + [3, 4])]
     labels = ["O", *(f"{role}-{name}" for name in types for role in _ROLES[scheme])]
     return scheme, draw.shuffled(labels) if draw.chance(0.3) else labels, types
