@@ -3,7 +3,7 @@
 import minrisk as mr
 import numpy as np
 import pytest
-from common.checks import refused
+from common.checks import kernels_used, refused
 
 TAGS = ["O", "B-X"]
 
@@ -40,3 +40,91 @@ def test_an_overflowed_score_does_not_pass_for_the_references(monkeypatch):
     overflowed = mr.Best(np.zeros(2, np.int64), np.float64(np.inf))
     monkeypatch.setattr(mr.chain.Posterior, "best", lambda self: overflowed)
     assert "overflows" in repr(mr.cross_check(post.best))
+
+
+def table(values):
+    return mr.losses.Matrix(values, rows="action")
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.parametrize(
+    ("dtype", "unlikely", "cost", "scale"),
+    [
+        ("float32", 1e-30, 1e-17, 1e11),
+        ("float64", 1e-30, 1e-300, 1e300),
+        ("float64", 0.3, 3e-321, 1e307),
+        ("float32", 0.3, 1e32, 1.8e-45),
+        ("float32", 0.3, 1e32, 1e-50),
+    ],
+)
+def test_a_scale_loses_no_digits(engine, rows, dtype, unlikely, cost, scale):
+    probs = np.array([[1 - unlikely, unlikely]] * rows, dtype)
+    shared, by_row = [[0, 2 * cost], [0, cost]], np.full((rows, 1, 1), scale)
+    for loss in (table(shared) * scale, table([shared] * rows) * by_row):
+        decision = engine.decode(probs, loss)
+        assert (decision.action == 1).all()
+        np.testing.assert_allclose(decision.risk, cost * scale * unlikely, rtol=1e-6)
+    for loss in (mr.losses.zero_one(2, [0, cost]), mr.losses.ordinal([0, cost])):
+        risks = engine.risk(probs, loss * scale)[:, 0]
+        np.testing.assert_allclose(risks, cost * scale * unlikely, rtol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 0, 1e12, 1e25])
+def test_ordinary_costs_stay_with_the_vector_kernels_at_any_scale(dtype, scale):
+    probs = np.array([[1, 0], [0.25, 0.75]] * 20, dtype)
+    with kernels_used() as used:
+        mr.risk(probs, table([[0, 5], [1e-3, 1e-20], [0, 0]]) * scale)
+    assert set(used) == {"across"}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "weight", "cost"), [("float64", 5e-324, 3e-308), ("float32", 1.4e-45, 2e-38)]
+)
+def test_subnormal_weights_lose_no_small_cost(engine, dtype, weight, cost):
+    decision = engine.decode(
+        np.full((9, 2), weight, dtype), [[1.1 * cost] * 2, [cost] * 2], kind="weights"
+    )
+    assert (decision.action == 1).all()
+    np.testing.assert_allclose(decision.risk, cost, rtol=1e-6)
+
+
+def test_a_float32_chain_keeps_costs_that_float32_cannot_hold(engine):
+    rows = np.array([[[0.25, 0.75], [0.75, 0.25]]] * 2, np.float32)
+    loss = mr.losses.zero_one(2) * np.reshape([1, 1e-50], (2, 1, 1, 1))
+    for posterior in (rows, engine.chain.Posterior(rows)):
+        action, risk = engine.chain.decode(posterior, loss)
+        assert action.tolist() == [[1, 0], [1, 0]]
+        np.testing.assert_allclose(risk, [0.5, 0.5e-50], rtol=1e-5)
+        np.testing.assert_allclose(engine.chain.risk(posterior, action, loss), risk, rtol=1e-5)
+    switch_cost = [[1e-50, 1e-50], [0, 1e-50]]
+    decision = engine.chain.decode(rows[0], np.zeros((2, 2)), switch_cost=switch_cost)
+    assert decision.action.tolist() == [1, 0]
+
+
+def test_the_loss_of_a_sequence_with_no_path_is_checked(twin):
+    post = twin.chain.Posterior([[1.0, 0.0]] * 2, allowed=[False, True])
+    loss = [np.eye(2), [[0, np.nan], [1, 0]]]
+    with refused("loss", (1, 0, 1)):
+        twin.chain.decode(post, loss, on_infeasible="mark")
+    with refused("loss", (1, 0, 1)):
+        twin.chain.risk(post, [0, 0], loss)
+    with refused("actions", (1,)):
+        twin.chain.risk(post, [0, 2], "hamming")
+
+
+@pytest.mark.parametrize("huge", [1e308, -1e308])
+def test_a_partial_sum_may_overflow_if_the_total_does_not(engine, huge):
+    emissions = [[huge, 0], [huge, 0], [-huge, 0], [-huge, 0]]
+    stay = np.eye(2)
+    post = engine.chain.Posterior(emissions, stay, kind="logits", start=[0.75, 0.25])
+    assert post.best().action.tolist() == [0] * 4
+    np.testing.assert_allclose(post.marginals(), [[0.75, 0.25]] * 4)
+    np.testing.assert_allclose(np.exp(post.top_k(2).score), [0.75, 0.25])
+    np.testing.assert_allclose(np.exp(post.log_prob([0] * 4)), 0.75)
+    losses = np.reshape(emissions, (4, 2, 1))
+    assert engine.chain.risk(np.ones((4, 1)), [0] * 4, losses) == 0
+
+
+def test_a_possible_path_never_has_a_log_probability_of_minus_infinity(twin):
+    with refused("emissions", match="overflows"):
+        twin.chain.Posterior([[0, -1e308]] * 2, kind="logits").log_prob([1, 1])

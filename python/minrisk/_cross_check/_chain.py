@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -242,13 +243,16 @@ def _score_allowance(layout: Layout, chain: _lattice.Lattice, *paths: list[int])
 
 
 def _risk_allowance(problem: Problem, sequence: Index) -> float:
-    """The precision's share of the largest absolute loss at each position."""
+    """The precision's share of the largest absolute loss at each position.
+
+    Below the normal float64s a risk has too few digits for any share, in either twin.
+    """
     precision, places = PRECISION[problem.layout.dtype], problem.layout.places(sequence)
     largest = [max(abs(cost) for row in problem.table(place) for cost in row) for place in places]
     if problem.switch_costs is not None:
         switch = max(abs(cost) for row in problem.switch_costs for cost in row)
         largest += [rounded(switch)] * (len(places) - 1)
-    return sum(precision * cost for cost in largest)
+    return sum(precision * cost for cost in largest) + len(places) * sys.float_info.min
 
 
 CHECKS: dict[str, Callable[..., Comparison]] = {

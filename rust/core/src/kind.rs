@@ -37,7 +37,7 @@ pub struct Weights<V: Vector> {
     pub total: V,
     /// The logarithm of what they were divided by, in units of [`Kind::offset_unit`].
     pub offset: V,
-    /// Whether the row is valid and has some weight.
+    /// Whether the row is valid, and has some weight that is not subnormal.
     pub sound: V::Mask,
 }
 
@@ -163,7 +163,8 @@ impl Kind {
             // A little strict, so that the verdict on a borderline row is never float32's.
             (total - V::of(1.0)).abs().at_most(V::of(0.99 * SUM_TOLERANCE))
         } else {
-            zero.less(total) & total.less(V::of(f64::INFINITY))
+            // Subnormal weights are not lifted all the way, and would underflow beside small costs.
+            V::of(0.5).less(total) & total.less(V::of(f64::INFINITY))
         };
         Weights { total, offset, sound: zero.at_most(least) & sums_well }
     }

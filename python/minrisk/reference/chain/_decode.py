@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -148,19 +149,21 @@ class Problem:
 
     def predictions(self, sequence: Index) -> Predictions | None:
         """None if the posterior has no path, and so no risk is defined."""
-        chain = self._model.chain(sequence) if self._has_posterior else None
-        marginals: Table | None
+        model, places = self._model, self.layout.places(sequence)
+        chain = model.chain(sequence) if self._has_posterior else None
+        marginals: Iterable[list[float]]
         if chain is None:
-            marginals = [class_weights(row, self._model.kind) for row in self._model.rows(sequence)]
+            marginals = (class_weights(row, model.kind) for row in model.rows(sequence))
+        elif (summed := checked_sums(chain, sequence)) is not None:
+            marginals = _lattice.marginals(summed)
         else:
-            summed = checked_sums(chain, sequence)
-            marginals = None if summed is None else _lattice.marginals(summed)
-        places = self.layout.places(sequence)
-        tables = [self.table(place) for place in places]
-        if marginals is None:
+            # The loss must be valid all the same.
+            for place in places:
+                self.table(place)
             return None
         risks = []
-        for place, marginal, table in zip(places, marginals, tables, strict=True):
+        for place, marginal in zip(places, marginals, strict=True):
+            table = self.table(place)
             # Halved, since probabilities may sum to just over 1 and costs be the largest floats.
             weights = [marginal[column] / 2 for column in self.columns]
             risks.append(
@@ -173,7 +176,7 @@ class Problem:
         return Predictions(self, risks, chain if self._support else None)
 
     def risk(self, sequence: Index, actions: Paths) -> float:
-        predictions, path = self.predictions(sequence), actions.at(sequence)
+        path, predictions = actions.at(sequence), self.predictions(sequence)
         scores = None if predictions is None else _lattice.step_scores(predictions, path)
         if scores is None:
             raise InfeasibleError.about(

@@ -1,11 +1,14 @@
 //! Minimum-risk decoding: the best path over each step's risks.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use super::Model;
 use super::batch::{self, Job, Outputs};
 use super::exact::Score;
 use super::factors::{Edges, Factors, complete};
 use super::posterior::read_path;
 use super::risks::{Restrictions, Risks};
+use super::sequences::Sequence;
 use super::solver::{Member, Output, Plan, Solver};
 use super::source::Source;
 use super::trellis::Trellis;
@@ -17,6 +20,9 @@ use crate::parallel::Ticker;
 use crate::rows::Rows;
 use crate::runtime::Runtime;
 use crate::simd::Float;
+
+/// Costs up to this size are too near to underflow for float32 risks.
+const FAINT: f64 = 1e-25;
 
 /// What is charged between neighbouring actions.
 #[derive(Debug)]
@@ -57,11 +63,35 @@ impl Costs<'_> {
         }
     }
 
-    fn check(&self, model: &Model) -> Result<()> {
-        let (costs, count) = match &self.switch {
-            SwitchCost::Uniform(cost) => (std::slice::from_ref(cost), 1),
-            SwitchCost::Table(costs) => (&costs[..], self.loss.actions().saturating_pow(2)),
+    fn switch_costs(&self) -> &[f64] {
+        match &self.switch {
+            SwitchCost::Uniform(cost) => std::slice::from_ref(cost),
+            SwitchCost::Table(costs) => costs,
+        }
+    }
+
+    /// The rows that hold all of the loss of `sequence`.
+    pub(super) fn rows(&self, sequence: &Sequence) -> impl Iterator<Item = usize> {
+        let most = if self.loss.is_shared() { 1 } else { sequence.len };
+        (0..sequence.len.min(most)).map(|step| sequence.row(step))
+    }
+
+    /// Whether the precision `F` may have lost what decides a job, which has found its risk.
+    fn are_too_faint<F: Float, T>(&self, job: &Job<T, f64>) -> bool {
+        let exceeds = |limit| {
+            self.rows(&job.sequence).any(|row| self.loss.first_beyond(row, limit).is_some())
         };
+        let is_faint = |cost: &f64| *cost != 0.0 && cost.abs() <= FAINT;
+        !F::DOUBLE
+            && job.totals[0].abs() <= 2.0 * FAINT * job.sequence.len as f64
+            && !exceeds(FAINT)
+            && (exceeds(0.0) || self.switch_costs().iter().any(is_faint))
+    }
+
+    fn check(&self, model: &Model) -> Result<()> {
+        let costs = self.switch_costs();
+        let is_table = matches!(self.switch, SwitchCost::Table(_));
+        let count = if is_table { self.loss.actions().saturating_pow(2) } else { 1 };
         if costs.len() != count || !costs.iter().all(|cost| cost.is_finite()) {
             return Err(Error::input(
                 "switch_cost",
@@ -109,6 +139,7 @@ pub fn decode<F: Float>(
     let posterior = posterior.as_ref();
 
     let outputs = Outputs { cells: actions, width: 1, padding: -1, totals, totals_width: 1 };
+    let too_faint = &AtomicBool::new(false);
     let more_work = costs.loss.work() + plan.work_per_step();
     batch::run(&model.sequences, posterior.unwrap_or(plan), more_work, outputs, runtime, || {
         let mut risks = Risks::new(model, costs, restrictions, posterior, loss_plan, runtime);
@@ -124,11 +155,18 @@ pub fn decode<F: Float>(
             for ((job, score), has_path) in jobs.iter_mut().zip(scores).zip(have_paths) {
                 let outcome =
                     score.and_then(|score| finish(model, job, score, has_path?, on_infeasible));
+                if outcome.is_ok() && costs.are_too_faint::<F, _>(job) {
+                    too_faint.store(true, Relaxed);
+                }
                 job.record(outcome)?;
             }
             Ok(())
         })
-    })
+    })?;
+    if too_faint.load(Relaxed) {
+        return decode::<f64>(model, costs, prediction, on_infeasible, (actions, totals), runtime);
+    }
+    Ok(())
 }
 
 fn finish(
@@ -161,51 +199,67 @@ pub fn risk<F: Float>(
     let loss_plan = &costs.plan::<F>(model, runtime)?;
     let plan = &model.plan(runtime)?;
     let posterior = Some(plan).filter(|_| !costs.from_marginals);
-    batch::run(&model.sequences, plan, costs.loss.work(), Outputs::totals(totals), runtime, || {
-        let mut risks =
-            Risks::new(model, costs, Restrictions::default(), posterior, loss_plan, runtime);
-        Box::new(move |jobs, ticker| {
-            for (has_path, job) in risks.prepare(jobs, ticker)?.into_iter().zip(jobs) {
-                let outcome = has_path.and_then(|has_path| {
-                    if !has_path {
-                        let problem =
-                            "has no path of non-zero weight, so no risk; leave it out".into();
-                        return Err(Error::Infeasible {
-                            unit: "sequence",
-                            index: model.sequences.place(&job.sequence),
-                            problem,
+    let too_faint = &AtomicBool::new(false);
+    batch::run(
+        &model.sequences,
+        plan,
+        costs.loss.work(),
+        Outputs::totals(totals),
+        runtime,
+        || {
+            let mut risks =
+                Risks::new(model, costs, Restrictions::default(), posterior, loss_plan, runtime);
+            Box::new(move |jobs, ticker| {
+                for (has_path, job) in risks.prepare(jobs, ticker)?.into_iter().zip(jobs) {
+                    let outcome =
+                        read_path(actions, &job.sequence, costs.loss.actions()).and_then(|path| {
+                            if !has_path? {
+                                let problem =
+                                    "has no path of non-zero weight, so no risk; leave it out"
+                                        .into();
+                                return Err(Error::Infeasible {
+                                    unit: "sequence",
+                                    index: model.sequences.place(&job.sequence),
+                                    problem,
+                                });
+                            }
+                            add_up(&mut risks, costs, &path, job, ticker)
                         });
+                    if outcome.is_ok() && costs.are_too_faint::<F, _>(job) {
+                        too_faint.store(true, Relaxed);
                     }
-                    add_up(&mut risks, costs, actions, job, ticker)
-                });
-                job.record(outcome)?;
-            }
-            Ok(())
-        })
-    })
+                    job.record(outcome)?;
+                }
+                Ok(())
+            })
+        },
+    )?;
+    if too_faint.load(Relaxed) {
+        risk::<f64>(model, costs, actions, totals, runtime)
+    } else {
+        Ok(())
+    }
 }
 
 fn add_up<F: Float>(
     risks: &mut Risks<F>,
     costs: &Costs,
-    actions: &Rows,
+    path: &[usize],
     job: &mut Job<(), f64>,
     ticker: &mut Ticker,
 ) -> Result<()> {
     const RISKS_PER_BLOCK: usize = 1 << 14;
     let (count, sequence) = (costs.loss.actions(), &job.sequence);
-    let (path, block) = (read_path(actions, sequence, count)?, RISKS_PER_BLOCK.div_ceil(count));
-    let mut total: f64 = path.windows(2).map(|pair| costs.switch(pair[0], pair[1])).sum();
+    let block = RISKS_PER_BLOCK.div_ceil(count);
+    let switches = path.windows(2).map(|pair| costs.switch(pair[0], pair[1]));
+    let mut total = switches.filter(|&cost| cost != 0.0).fold(Score::new(0.0), Score::plus);
     for (index, chosen) in path.chunks(block).enumerate() {
         let rows = risks.of(sequence, index * block..index * block + chosen.len(), ticker)?;
-        total += rows
-            .chunks_exact(count)
-            .zip(chosen)
-            .map(|(row, &action)| row[action].widen())
-            .sum::<f64>();
+        let terms = rows.chunks_exact(count).zip(chosen).map(|(row, &action)| row[action].widen());
+        total = terms.fold(total, Score::plus);
     }
-    job.totals[0] = total + 0.0;
-    if total.is_finite() { Ok(()) } else { Err(risks.overflow(sequence)) }
+    job.totals[0] = total.value();
+    if job.totals[0].is_finite() { Ok(()) } else { Err(risks.overflow(sequence)) }
 }
 
 /// The paths that may be predicted, weighed by minus their switch costs. `support` holds the

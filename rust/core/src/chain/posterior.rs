@@ -99,11 +99,8 @@ pub fn log_prob(
             let mut reader = Reader::new(solver.trellis(), &mut source, &job.sequence);
             for (out, score) in job.totals.iter_mut().zip(reader.path_scores(count, label, ticker)?)
             {
-                *out = if total.is_possible() {
-                    score.above(0.0, total).min(0.0)
-                } else {
-                    f64::NEG_INFINITY
-                };
+                let score = if total.is_possible() { score } else { Score::IMPOSSIBLE };
+                *out = reader.as_float(score, |score| score.above(0.0, total).min(0.0))?;
             }
             Ok(())
         },

@@ -89,7 +89,22 @@ impl<'a, F: Float> Risks<'a, F> {
             Member::new(&job.sequence, Output::Marginals(F::destination(own)))
         });
         let totals = solver.solve(&mut self.model, members.collect(), ticker)?;
-        Ok(totals.into_iter().map(|total| total.map(Score::is_possible)).collect())
+        let has_path = |(total, job): (Result<Score>, &Job<T, f64>)| {
+            if total?.is_possible() {
+                return Ok(true);
+            }
+            self.check_loss(&job.sequence, ticker).map(|()| false)
+        };
+        Ok(totals.into_iter().zip(jobs).map(has_path).collect())
+    }
+
+    /// Fails at the first fault in the loss of a sequence whose risks will not be computed.
+    fn check_loss(&self, sequence: &Sequence, ticker: &mut Ticker) -> Result<()> {
+        let loss = &self.costs.loss;
+        self.costs.rows(sequence).try_for_each(|row| {
+            loss.check_row::<F>(row)?;
+            ticker.tick(loss.work().saturating_mul(16))
+        })
     }
 
     /// The risks of `steps`, row by row.

@@ -45,9 +45,6 @@ pub fn top_k(
             return Ok(());
         }
         let found = beam.trace(paths, ticker)?;
-        if found < k && reader.overflowed {
-            return Err(reader.overflow());
-        }
         score(reader, paths, found, scores, ticker)
     })
 }
@@ -65,10 +62,7 @@ fn score(
     let label = |step: usize, path: usize| Some(paths[step * k + path] as usize);
     let own = reader.path_scores(found, label, ticker)?;
     for (slot, score) in scores.iter_mut().zip(own) {
-        *slot = score.value();
-        if !slot.is_finite() {
-            return Err(reader.overflow());
-        }
+        *slot = reader.as_float(score, Score::value)?;
     }
     Ok(())
 }

@@ -128,7 +128,11 @@ impl SingleRows<'_, f64> {
         let checked = batch.kind.check_distribution(self.read(batch, index)?);
         checked.map_err(|fault| batch.probs.error(id, fault.column, fault.problem))?;
         // The check above is the verdict, and a little more lenient.
-        let total = batch.kind.to_weights::<f64, true>(&mut self.weights).total;
+        let mut total = batch.kind.to_weights::<f64, true>(&mut self.weights).total;
+        if total < 0.5 {
+            // Subnormal weights take two lifts.
+            total = Kind::Weights.to_weights::<f64, true>(&mut self.weights).total;
+        }
         if self.apply_loss(row, total, None)? && self.bound <= F::LARGEST {
             return Ok(());
         }
@@ -138,7 +142,9 @@ impl SingleRows<'_, f64> {
             // A sum over weights may overflow where the same sum over probabilities does not.
             self.weights.iter_mut().for_each(|weight| *weight /= total);
             self.row_loss.risks(row, (&self.weights, 1.0), &mut self.risks, None)?;
+            total = 1.0;
         }
+        self.loss.mend(row, (&self.weights, total), &mut self.risks);
         if fit(&self.risks) { Ok(()) } else { Err(self.loss.overflow::<F>(row)) }
     }
 }

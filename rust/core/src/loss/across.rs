@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::scaling::scaled_bound;
 use super::{Base, Block, Loss};
 use crate::error::{Result, filled, grown};
 use crate::rows::RowIds;
@@ -95,7 +96,7 @@ impl<'a, V: Vector> TileLoss<'a, V> {
 
     /// Fills the tile `risks` for the rows `ids`, whose probabilities are the tile `weights` times
     /// each group's inverse. Returns at least the magnitude of every loss entry in each lane; that
-    /// is not finite if one of them is not.
+    /// is not finite if one of them is not, or if a scale may have spoiled the risks.
     pub fn risks(
         &mut self,
         ids: &RowIds,
@@ -105,7 +106,8 @@ impl<'a, V: Vector> TileLoss<'a, V> {
     ) -> Result<V> {
         let (groups, pitch, truths) = (inverses.len(), self.loss.actions, self.loss.truths);
         let (mut first, mut bound) = (0, V::zero());
-        for (block, shared) in self.loss.blocks.iter().zip(&self.shared.tables) {
+        for (index, (block, shared)) in self.loss.blocks.iter().zip(&self.shared.tables).enumerate()
+        {
             let actions = first..first + block.shape()[0];
             first = actions.end;
             let mut product =
@@ -143,7 +145,11 @@ impl<'a, V: Vector> TileLoss<'a, V> {
                         }
                     }
                 }
-                own_bound = product.rescale(scales, offsets, own_bound);
+                let sizes;
+                (own_bound, sizes) = product.rescale(scales, offsets, own_bound);
+                if self.loss.is_spoiled::<V::Float>(index, ids, sizes) {
+                    own_bound = vectorized!(V, { V::of(f64::INFINITY) });
+                }
             }
             bound = vectorized!(V, { bound + own_bound });
         }
@@ -233,8 +239,9 @@ impl<V: Vector> Product<'_, V> {
         })
     }
 
-    /// Applies each group's scale and offset, and returns `bound` with them applied.
-    fn rescale(&mut self, scales: &[V], offsets: &[V], bound: V) -> V {
+    /// Applies each group's scale and offset, and returns `bound` with them applied; and the
+    /// largest lane of `bound` itself, with a bound on the scales.
+    fn rescale(&mut self, scales: &[V], offsets: &[V], bound: V) -> (V, (f64, f64)) {
         let groups = self.groups().zip(scales.iter().zip(offsets));
         vectorized!(V, move {
             let (mut scale_sizes, mut offset_sizes) = (V::zero(), V::zero());
@@ -244,7 +251,8 @@ impl<V: Vector> Product<'_, V> {
                 }
                 (scale_sizes, offset_sizes) = (scale_sizes + scale.abs(), offset_sizes + offset.abs());
             }
-            super::along::scaled_bound(bound, scale_sizes, offset_sizes)
+            let sizes = (bound.reduce_max().widen(), scale_sizes.reduce_max().widen());
+            (scaled_bound(bound, scale_sizes, offset_sizes), sizes)
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The risks of one row.
 
+use super::scaling::scaled_bound;
 use super::{Base, Loss};
 use crate::error::{Result, grown};
 use crate::rows::RowIds;
@@ -18,7 +19,8 @@ impl<'a, V: Vector> RowLoss<'a, V> {
     }
 
     /// Fills `risks` for `row`, whose probabilities are `weights` times `inverse`. Returns at
-    /// least the magnitude of every loss entry; that is not finite if one of them is not.
+    /// least the magnitude of every loss entry; that is not finite if one of them is not, or
+    /// if a scale may have spoiled the risks.
     ///
     /// With `known`, the first block's risks are there already, unscaled, and that is its bound.
     pub fn risks(
@@ -30,7 +32,7 @@ impl<'a, V: Vector> RowLoss<'a, V> {
     ) -> Result<V::Float> {
         let truths = self.loss.truths;
         let mut bound = V::Float::zero();
-        for block in &self.loss.blocks {
+        for (index, block) in self.loss.blocks.iter().enumerate() {
             let own;
             (own, risks) = risks.split_at_mut(block.shape()[0]);
             let own_bound = match (&block.base, known.take()) {
@@ -63,23 +65,16 @@ impl<'a, V: Vector> RowLoss<'a, V> {
                 continue;
             }
             let (scale, offset) = block.scale_and_offset(row);
+            let sizes = (own_bound.widen(), scale.abs());
+            if self.loss.is_spoiled::<V::Float>(index, &RowIds::Range(row..row + 1), sizes) {
+                bound = V::Float::of(f64::INFINITY);
+            }
             let (scale, offset) = (V::Float::rounded(scale), V::Float::rounded(offset));
             own.iter_mut().for_each(|risk| *risk = *risk * scale + offset);
             bound = bound + scaled_bound(own_bound, scale, offset);
         }
         Ok(bound)
     }
-}
-
-/// A bound on a block's entries, and on the factors that they are computed from, any of which may
-/// overflow or underflow where the entry itself would not.
-#[inline(always)]
-pub(super) fn scaled_bound<V: Vector>(bound: V, scale: V, offset: V) -> V {
-    let one = V::of(1.0);
-    let bound = (bound + one).mul_add(scale.abs() + one, offset.abs());
-    // A huge scale would magnify what float32 lost to underflow, so that is left to float64.
-    let is_huge = V::of(if V::Float::DOUBLE { f64::INFINITY } else { 1e12 }).less(scale.abs());
-    V::select(is_huge, V::of(f64::INFINITY), bound)
 }
 
 /// The dot product, and a vector whose lanes add up to the magnitudes of `costs`.

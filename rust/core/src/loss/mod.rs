@@ -2,11 +2,14 @@
 
 mod across;
 mod along;
+mod scaling;
 mod structured;
 
 pub(crate) use across::{SharedTables, TileLoss, register_block};
 pub(crate) use along::{RowLoss, dot};
 pub use structured::Structured;
+
+use std::sync::OnceLock;
 
 use crate::error::{Error, Result};
 use crate::kind::show;
@@ -59,6 +62,8 @@ pub struct Loss<'a> {
     blocks: Vec<Block<'a>>,
     actions: usize,
     truths: usize,
+    /// For each block with a shared table, the size of its faintest action, once it is needed.
+    faintest: Vec<OnceLock<f64>>,
 }
 
 impl<'a> Loss<'a> {
@@ -69,7 +74,7 @@ impl<'a> Loss<'a> {
             return Err(Error::input("loss", "needs blocks of actions over the same truths"));
         }
         let actions = blocks.iter().map(|block| block.shape()[0]).fold(0, usize::saturating_add);
-        Ok(Self { blocks, actions, truths })
+        Ok(Self { faintest: vec![OnceLock::new(); blocks.len()], blocks, actions, truths })
     }
 
     /// A loss of one block, neither scaled nor offset.
@@ -127,13 +132,27 @@ impl<'a> Loss<'a> {
         tables.filter(|rows| !rows.is_shared()).map(Rows::width).max().unwrap_or(0)
     }
 
+    /// Whether every row has the same loss.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.largest_table_per_row() == 0
+    }
+
     /// Fails at the first entry of `row`'s loss that is not finite in the precision `F`.
     pub(crate) fn check_row<F: Float>(&self, row: usize) -> Result<()> {
+        let Some((place, value)) = self.first_beyond(row, F::LARGEST) else { return Ok(()) };
+        let mut index = self.index(row);
+        index.extend(place);
+        Err(Error::input_at("loss", index, unfit_problem::<F>(value)))
+    }
+
+    /// The action, the truth and the value of `row`'s first entry that is NaN or larger in
+    /// magnitude than `limit`.
+    pub(crate) fn first_beyond(&self, row: usize, limit: f64) -> Option<([usize; 2], f64)> {
         let mut first_action = 0;
         for block in &self.blocks {
             let [actions, truths] = block.shape();
             let (scale, offset) = block.scale_and_offset(row);
-            let fits = |base: f64| (scale * base + offset).abs() <= F::LARGEST;
+            let fits = |base: f64| (scale * base + offset).abs() <= limit;
             let unfit = match &block.base {
                 Base::Dense(table) => (0..actions * truths)
                     .map(|entry| (entry, table.get(row, entry)))
@@ -141,17 +160,12 @@ impl<'a> Loss<'a> {
                 Base::Structured(structured) => structured.first_unfit(fits),
             };
             if let Some((entry, base)) = unfit {
-                let mut index = self.index(row);
-                index.extend([first_action + entry / truths, entry % truths]);
-                return Err(Error::input_at(
-                    "loss",
-                    index,
-                    unfit_problem::<F>(scale * base + offset),
-                ));
+                let place = [first_action + entry / truths, entry % truths];
+                return Some((place, scale * base + offset));
             }
             first_action += actions;
         }
-        Ok(())
+        None
     }
 
     /// The error for a row whose loss is finite, but whose risks are not.

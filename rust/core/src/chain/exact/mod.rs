@@ -66,9 +66,9 @@ impl Step<'_> {
     /// by. It keeps all digits, so that paths with the same factors in another order still tie.
     pub fn leads(&self, context: usize, lead: Score) -> impl Iterator<Item = (usize, Score)> {
         self.best(context).into_iter().flat_map(move |(first, best_weight, best)| {
-            let best = best.plus(best_weight, &mut false);
+            let best = best.plus(best_weight);
             self.edges(context).map(move |(state, weight, score)| {
-                let shortfall = best.minus(score.plus(weight, &mut false));
+                let shortfall = best.minus(score.plus(weight));
                 (state, if state == first { lead } else { lead.minus(shortfall) })
             })
         })
@@ -83,13 +83,13 @@ impl Step<'_> {
     }
 
     #[inline]
-    fn value(&self, context: usize, combine: Combine, overflowed: &mut bool) -> Score {
+    fn value(&self, context: usize, combine: Combine) -> Score {
         let Some(best) = self.best(context) else { return Score::IMPOSSIBLE };
-        let value = best.2.plus(best.1, overflowed);
-        if combine == Combine::Best || !value.value().is_finite() {
+        let value = best.2.plus(best.1);
+        if combine == Combine::Best {
             return value;
         }
-        value.plus(self.shares(context, best).map(|(_, share)| share).sum::<f64>().ln(), overflowed)
+        value.plus(self.shares(context, best).map(|(_, share)| share).sum::<f64>().ln())
     }
 }
 
@@ -199,32 +199,31 @@ impl Sweep for Program<'_, '_, '_> {
         ticker: &mut Ticker,
     ) -> Result<()> {
         let (trellis, last) = (self.reader.trellis, self.reader.sequence.len - 1);
-        let (count, mut overflowed) = (trellis.states.len(), false);
+        let count = trellis.states.len();
         for index in steps.clone().rev() {
             let states = &mut table[(index - steps.start) * count..][..count];
             let scores = self.reader.scores(index, ticker)?;
             for ((score, state), &end) in states.iter_mut().zip(&trellis.states).zip(&trellis.end) {
                 let rest =
                     if index == last { Score::new(end) } else { values[state.context as usize] };
-                *score = rest.plus(scores[state.label as usize], &mut overflowed);
+                *score = rest.plus(scores[state.label as usize]);
             }
             self.reader.load_weights(index)?;
             let step = Step { index, trellis, weights: self.reader.weights(), states };
             if index == 0 {
-                self.total = step.value(trellis.contexts, self.combine, &mut overflowed);
+                self.total = step.value(trellis.contexts, self.combine);
             } else {
                 for (context, value) in values.iter_mut().enumerate() {
-                    *value = step.value(context, self.combine, &mut overflowed);
+                    *value = step.value(context, self.combine);
                 }
             }
             ticker.tick(self.reader.work())?;
         }
-        self.reader.overflowed |= overflowed;
         Ok(())
     }
 
     fn turn(&mut self, _: &[Score], _: &[Score]) -> Result<bool> {
-        Ok(self.reader.trusted(self.total)?.is_possible())
+        self.reader.as_float(self.total, Score::value).map(f64::is_finite)
     }
 
     fn forward(&mut self, steps: Range<usize>, table: &[Score], ticker: &mut Ticker) -> Result<()> {

@@ -6,7 +6,7 @@ use super::Score;
 use crate::chain::sequences::Sequence;
 use crate::chain::source::Source;
 use crate::chain::trellis::{State, Trellis};
-use crate::error::{Error, Result, filled, grown};
+use crate::error::{Result, filled, grown};
 use crate::parallel::Ticker;
 use crate::rows::FloatsMut;
 
@@ -23,24 +23,12 @@ pub struct Reader<'a> {
     allowed: Vec<u8>,
     table: Vec<f64>,
     step_weights: Vec<f64>,
-    /// Whether some sum of finite log weights was not finite.
-    pub overflowed: bool,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(trellis: &'a Trellis, source: &'a mut dyn Source, sequence: &'a Sequence) -> Self {
         let (scores, allowed, table, step_weights) = Default::default();
-        Self {
-            trellis,
-            sequence,
-            source,
-            held: 0..0,
-            scores,
-            allowed,
-            table,
-            step_weights,
-            overflowed: false,
-        }
+        Self { trellis, sequence, source, held: 0..0, scores, allowed, table, step_weights }
     }
 
     /// The steps to read at a time.
@@ -124,15 +112,13 @@ impl<'a> Reader<'a> {
         if self.trellis.accepts_empty { Score::new(0.0) } else { Score::IMPOSSIBLE }
     }
 
-    /// `total`, unless overflow may have made it what it is.
-    pub fn trusted(&self, total: Score) -> Result<Score, Error> {
-        let suspect = self.overflowed && !total.value().is_finite();
-        if suspect { Err(self.overflow()) } else { Ok(total) }
-    }
-
-    /// The error for a score that overflows float64.
-    pub fn overflow(&self) -> Error {
-        self.source.overflow(self.sequence)
+    /// The `float` of `score`, which must not overflow, since -inf would mean impossible.
+    pub fn as_float(&self, score: Score, float: impl Fn(Score) -> f64) -> Result<f64> {
+        if !score.is_possible() {
+            return Ok(f64::NEG_INFINITY);
+        }
+        let value = float(score);
+        if value.is_finite() { Ok(value) } else { Err(self.source.overflow(self.sequence)) }
     }
 
     /// The scores of `count` paths, where `label(step, path)` gives their labels. A path that
@@ -161,7 +147,7 @@ impl<'a> Reader<'a> {
                 let State { label, context: next } = trellis.states[state];
                 let end = if step + 1 == len { trellis.end[state] } else { 0.0 };
                 for term in [self.weights()[edge], emissions[label as usize], end] {
-                    *score = score.plus(term, &mut false);
+                    *score = score.plus(term);
                 }
                 *context = next as usize;
             }

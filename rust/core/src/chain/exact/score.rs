@@ -2,6 +2,8 @@
 
 /// A term from this size on is kept apart: it is a stand-in for a rule, not evidence.
 const HUGE: f64 = 1e9;
+/// Huge terms are counted in this unit, so that no partial sum overflows where the total does not.
+const UNIT: f64 = (1u64 << 48) as f64;
 
 /// A log weight, as the unrounded sum of its ordinary terms and of its huge ones.
 ///
@@ -10,6 +12,7 @@ const HUGE: f64 = 1e9;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Score {
     ordinary: Sum,
+    /// In [`UNIT`]s.
     huge: Sum,
 }
 
@@ -17,13 +20,13 @@ impl Score {
     pub const IMPOSSIBLE: Self = Self::new(f64::NEG_INFINITY);
 
     pub const fn new(value: f64) -> Self {
-        let (ordinary, huge) = if value.abs() < HUGE { (value, 0.0) } else { (0.0, value) };
+        let (ordinary, huge) = if value.abs() < HUGE { (value, 0.0) } else { (0.0, value / UNIT) };
         Self { ordinary: Sum { high: ordinary, low: 0.0 }, huge: Sum { high: huge, low: 0.0 } }
     }
 
-    /// The nearest float64.
+    /// The nearest float64, which may be infinite though the score is possible.
     pub fn value(self) -> f64 {
-        self.huge.high + (self.huge.low + self.ordinary.high)
+        self.huge.high * UNIT + (self.huge.low * UNIT + self.ordinary.high)
     }
 
     #[inline]
@@ -31,45 +34,34 @@ impl Score {
         self.huge.high > f64::NEG_INFINITY
     }
 
-    /// The sum. `overflowed` is set if it is infinite though both terms are finite.
     #[inline]
-    pub fn plus(self, term: f64, overflowed: &mut bool) -> Self {
+    pub fn plus(self, term: f64) -> Self {
         if term.abs() < HUGE {
-            return Self { ordinary: self.ordinary.plus(term), ..self };
+            Self { ordinary: self.ordinary.plus(term), ..self }
+        } else if self.is_possible() && term > f64::NEG_INFINITY {
+            Self { huge: self.huge.plus(term / UNIT), ..self }
+        } else {
+            Self::IMPOSSIBLE
         }
-        let rounded = self.huge.high + term;
-        if rounded.is_finite() {
-            return Self { huge: self.huge.plus(term), ..self };
-        }
-        *overflowed |= self.huge.high.is_finite() && term.is_finite();
-        Self::new(if rounded > 0.0 { rounded } else { f64::NEG_INFINITY })
     }
 
-    /// `self - other`, which is infinite if it overflows, and impossible if it has no value.
+    /// `self - other`, where both are possible.
     #[inline]
     pub fn minus(self, other: Self) -> Self {
-        let ordinary = self.ordinary.plus(-other.ordinary.high).plus(-other.ordinary.low);
-        let rounded = self.huge.high - other.huge.high;
-        if !rounded.is_finite() {
-            return if rounded > 0.0 { Self::new(rounded) } else { Self::IMPOSSIBLE };
-        }
-        Self { ordinary, huge: self.huge.plus(-other.huge.high).plus(-other.huge.low) }
+        Self { ordinary: self.ordinary.minus(other.ordinary), huge: self.huge.minus(other.huge) }
     }
 
-    /// Three floats that add up to it, each beyond the digits of the one before, so that scores
-    /// compare as these do.
+    /// Three floats that add up to a possible score in [`UNIT`]s, each beyond the digits of the one
+    /// before, so that scores compare as these do.
     #[inline]
     pub fn digits(self) -> [f64; 3] {
-        let Self { ordinary, huge } = self;
+        let (ordinary, huge) = (self.ordinary.times(1.0 / UNIT), self.huge);
         if huge.high == 0.0 {
             return [ordinary.high, ordinary.low, 0.0];
         }
-        if !huge.high.is_finite() {
-            return [huge.high, 0.0, 0.0];
-        }
         let with_ordinary = |sum: Sum| sum.plus(ordinary.high).plus(ordinary.low);
-        let Sum { high, low } = with_ordinary(huge);
-        [high, low, with_ordinary(huge.plus(-high).plus(-low)).high]
+        let rounded = with_ordinary(huge);
+        [rounded.high, rounded.low, with_ordinary(huge.minus(rounded)).high]
     }
 
     /// `self + weight - other`, for a possible `other`.
@@ -86,14 +78,15 @@ impl Score {
         if self.huge == other.huge && (weight - other_weight).abs() < 1e3 {
             return (own.high - theirs.high) + (weight - other_weight) + (own.low - theirs.low);
         }
-        let rounded = (self.huge.high - other.huge.high) + (weight - other_weight);
-        if !rounded.is_finite() {
-            return rounded;
+        if !self.is_possible() {
+            return f64::NEG_INFINITY;
         }
-        let gap = [-other.huge.high, -other.huge.low, weight, -other_weight];
-        let gap = gap.into_iter().chain([own.high, -theirs.high, own.low, -theirs.low]);
-        let gap = gap.fold(self.huge, Sum::plus).high;
-        if gap.is_finite() { gap } else { rounded }
+        let gap = self.huge.minus(other.huge).plus(weight / UNIT).plus(-other_weight / UNIT);
+        let gap = gap.times(UNIT);
+        if !gap.high.is_finite() {
+            return gap.high;
+        }
+        [own.high, -theirs.high, own.low, -theirs.low].into_iter().fold(gap, Sum::plus).high
     }
 }
 
@@ -110,6 +103,16 @@ impl Sum {
         let (sum, error) = two_sum(self.high, term);
         let (high, low) = two_sum(sum, error + self.low);
         Self { high, low }
+    }
+
+    #[inline]
+    fn minus(self, other: Self) -> Self {
+        self.plus(-other.high).plus(-other.low)
+    }
+
+    #[inline]
+    fn times(self, power_of_two: f64) -> Self {
+        Self { high: self.high * power_of_two, low: self.low * power_of_two }
     }
 }
 

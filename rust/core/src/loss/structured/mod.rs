@@ -48,6 +48,13 @@ trait Form {
     ) -> Result<()>;
 }
 
+/// A form whose costs may be far below 1.
+pub(super) trait Fractional {
+    fn cost(&self, action: usize, truth: usize) -> f64;
+    /// At most the magnitude of every cost that is not meant to be 0.
+    fn least_cost(&self) -> f64;
+}
+
 macro_rules! with_form {
     ($any:expr, $form:ident => $body:expr) => {
         match $any {
@@ -97,6 +104,15 @@ impl Structured {
 
     pub(super) fn work(&self) -> usize {
         with_form!(&self.form, form => form.work())
+    }
+
+    /// None if its costs are whole numbers.
+    pub(super) fn fractional(&self) -> Option<&dyn Fractional> {
+        match &self.form {
+            AnyForm::ZeroOne(form) => Some(form),
+            AnyForm::Ordinal(form) => Some(form),
+            AnyForm::Indicators(_) | AnyForm::Hierarchy(_) => None,
+        }
     }
 
     /// The first entry outside the interval that `fits` accepts: its place in the row-major

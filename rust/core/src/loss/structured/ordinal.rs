@@ -3,8 +3,8 @@
 //! One sweep up the values carries the mass behind it, that mass's distance and its squared
 //! distance, and so prices every overestimate. A sweep down prices the underestimates.
 
-use super::Form;
 use super::sums::Running;
+use super::{Form, Fractional};
 use crate::error::{Error, Result, filled};
 use crate::simd::math::SUM_RUN;
 use crate::simd::{Vector, vectorized};
@@ -45,12 +45,6 @@ impl Ordinal {
         order.reverse();
         let down = Sweep::new(&order, values, under, squared)?;
         Ok(Self { up, down, values: values.to_vec(), over, under, squared })
-    }
-
-    fn cost(&self, action: usize, truth: usize) -> f64 {
-        let error = self.values[action] - self.values[truth];
-        let linear = if error > 0.0 { self.over } else { self.under } * error.abs();
-        if self.squared { linear * error.abs() } else { linear }
     }
 
     /// The classes of the least value and of the greatest.
@@ -113,6 +107,21 @@ impl Sweep {
             distance.settle();
             square.settle();
         }
+    }
+}
+
+impl Fractional for Ordinal {
+    fn cost(&self, action: usize, truth: usize) -> f64 {
+        let error = self.values[action] - self.values[truth];
+        let linear = if error > 0.0 { self.over } else { self.under } * error.abs();
+        if self.squared { linear * error.abs() } else { linear }
+    }
+
+    fn least_cost(&self) -> f64 {
+        let sweeps = [&self.up, &self.down].into_iter().filter(|sweep| sweep.factor != 0.0);
+        let neighbours = sweeps.flat_map(|sweep| sweep.steps.windows(2));
+        let costs = neighbours.map(|pair| self.cost(pair[1].class, pair[0].class).abs());
+        costs.fold(f64::INFINITY, f64::min)
     }
 }
 

@@ -1,7 +1,7 @@
 //! A cost for missing each truth.
 
-use super::Form;
 use super::sums::Separable;
+use super::{Form, Fractional};
 use crate::error::{Error, Result};
 use crate::simd::math::SUM_RUN;
 use crate::simd::{Float, Vector, vectorized};
@@ -21,6 +21,17 @@ impl ZeroOne {
     }
 }
 
+impl Fractional for ZeroOne {
+    fn cost(&self, action: usize, truth: usize) -> f64 {
+        if action == truth { 0.0 } else { self.costs[truth] }
+    }
+
+    fn least_cost(&self) -> f64 {
+        let costs = self.costs.iter().filter(|&&cost| cost != 0.0);
+        costs.fold(f64::INFINITY, |least, cost| least.min(cost.abs()))
+    }
+}
+
 impl Form for ZeroOne {
     fn shape(&self) -> [usize; 2] {
         [self.costs.len(); 2]
@@ -37,7 +48,7 @@ impl Form for ZeroOne {
     fn first_unfit(&self, fits: &dyn Fn(f64) -> bool) -> Option<(usize, f64)> {
         // The first two actions have every value between them.
         let count = self.costs.len();
-        let value = |at: usize| if at / count == at % count { 0.0 } else { self.costs[at % count] };
+        let value = |at: usize| self.cost(at / count, at % count);
         (0..count * count.min(2)).map(|at| (at, value(at))).find(|&(_, value)| !fits(value))
     }
 

@@ -1,0 +1,87 @@
+//! When a scale, which is applied after the sum over the truths, brings underflow to light.
+
+use super::{Base, Loss};
+use crate::rows::{RowIds, Rows};
+use crate::simd::{Float, Vector};
+
+/// A bound on a block's entries, and on the factors that they are computed from, any of which may
+/// overflow where the entry itself would not.
+#[inline(always)]
+pub(super) fn scaled_bound<V: Vector>(bound: V, scale: V, offset: V) -> V {
+    let one = V::of(1.0);
+    (bound + one).mul_add(scale.abs() + one, offset.abs())
+}
+
+impl Loss<'_> {
+    /// Whether the precision `F` may spoil the risks of a block in some row of `ids`. Its entries
+    /// are at most `bound` in size before their scale, and that is at most `largest_scale`.
+    #[inline]
+    pub(super) fn is_spoiled<F: Float>(
+        &self,
+        block: usize,
+        ids: &RowIds,
+        (bound, largest_scale): (f64, f64),
+    ) -> bool {
+        // A subnormal scale has few digits or none, which large costs show.
+        let rounds_scale = || {
+            let scales = (0..ids.count()).map(|at| self.blocks[block].scale_and_offset(ids.at(at)));
+            scales.map(|(scale, _)| scale.abs()).any(|scale| scale > 0.0 && scale < F::TINY)
+        };
+        self.magnifies_underflow::<F>(block, ids, largest_scale)
+            || (!F::DOUBLE && bound * F::GAP > 0.25 && rounds_scale())
+    }
+
+    /// Each product may lose `TINY * GAP` before the scale. That is harmless if it stays below
+    /// `TINY`, or below what a probability of `TINY` would add to the risk.
+    #[inline]
+    fn magnifies_underflow<F: Float>(&self, block: usize, ids: &RowIds, scale: f64) -> bool {
+        scale * self.truths as f64 * F::GAP > 0.25 && self.faintest(block, ids) < 4.0 * F::GAP
+    }
+
+    /// At most the mean magnitude of any action's costs other than 0, before the scale.
+    fn faintest(&self, block: usize, ids: &RowIds) -> f64 {
+        match &self.blocks[block].base {
+            Base::Dense(table) if !table.is_shared() => (0..ids.count())
+                .map(|at| faintest_action(table, ids.at(at)))
+                .fold(f64::INFINITY, f64::min),
+            Base::Dense(table) => *self.faintest[block].get_or_init(|| faintest_action(table, 0)),
+            Base::Structured(structured) => *self.faintest[block]
+                .get_or_init(|| structured.fractional().map_or(1.0, |form| form.least_cost())),
+        }
+    }
+
+    /// Redoes, scaling entry by entry, those of `row`'s `risks` that even float64 may have spoiled.
+    /// Its probabilities are `weights` over `total`.
+    pub(crate) fn mend(&self, row: usize, (weights, total): (&[f64], f64), mut risks: &mut [f64]) {
+        for (index, block) in self.blocks.iter().enumerate() {
+            let own = risks.split_off_mut(..block.shape()[0]).unwrap_or_default();
+            let (scale, offset) = block.scale_and_offset(row);
+            if !self.magnifies_underflow::<f64>(index, &RowIds::Range(row..row + 1), scale.abs()) {
+                continue;
+            }
+            let base = |action, truth| match &block.base {
+                Base::Dense(table) => table.get(row, action * self.truths + truth),
+                Base::Structured(structured) => {
+                    structured.fractional().expect("whole costs are not faint").cost(action, truth)
+                }
+            };
+            for (action, risk) in own.iter_mut().enumerate() {
+                let term = |(truth, weight): (usize, &f64)| {
+                    weight / total * (scale * base(action, truth) + offset)
+                };
+                *risk = weights.iter().enumerate().map(term).sum();
+            }
+        }
+    }
+}
+
+fn faintest_action(table: &Rows, row: usize) -> f64 {
+    let [actions, truths] = table.shape();
+    let mean = |action: usize| {
+        let sizes = (0..truths).map(|truth| table.get(row, action * truths + truth).abs());
+        let (sum, count) =
+            sizes.fold((0.0, 0), |(sum, n), size| (sum + size, n + (size > 0.0) as u64));
+        if count == 0 { f64::INFINITY } else { sum / count as f64 }
+    };
+    (0..actions).map(mean).fold(f64::INFINITY, f64::min)
+}
