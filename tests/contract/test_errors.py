@@ -88,7 +88,11 @@ def test_allowed_takes_a_boolean_for_each_action(twin, call):
         call.run(twin, allowed=np.ones(7, bool))
 
 
-@each(lambda call: call.per_row and call.path != "candidates.decode_batch")
+# These build lists, whose size is not known before the work is done.
+UNSIZED = ("candidates.decode_batch", "spans.from_tags", "spans.probabilities")
+
+
+@each(lambda call: call.per_row and call.path not in UNSIZED)
 def test_a_result_too_large_to_allocate(call):
     rows = {name: array[None] for name, array in call.rows(FIRST).items()}
     rows[call.source] = np.broadcast_to(rows[call.source], (2**50, *rows[call.source].shape[1:]))
