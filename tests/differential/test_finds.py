@@ -31,6 +31,8 @@ def test_of_two_faults_both_twins_name_the_same(twin):
         twin.chain.Posterior([[0.5, 0.5]], end=[1.5, np.nan]).best()
     with refused("actions"):
         twin.chain.risk(twin.chain.Posterior([[0.5, 0.5]], start=[np.nan, 1]), [0, 0], "hamming")
+    with refused("paths"):
+        twin.chain.Posterior([[0.5, 0.5]], start=[np.nan, 1]).log_prob([0, 0])
     with refused("actions"):
         twin.sets.risk([0.5, 0.5], [True] * 3, mr.sets.Hamming([1, 1, 1]))
 
@@ -67,6 +69,15 @@ def test_a_scale_loses_no_digits(engine, rows, dtype, unlikely, cost, scale):
     for loss in (mr.losses.zero_one(2, [0, cost]), mr.losses.ordinal([0, cost])):
         risks = engine.risk(probs, loss * scale)[:, 0]
         np.testing.assert_allclose(risks, cost * scale * unlikely, rtol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+def test_a_reject_cost_that_by_truth_cancels_leaves_the_rest(engine, dtype, rows):
+    probs = np.array([[1, 1e-20]] * rows, dtype)
+    for cost in (1, np.ones(rows)):
+        loss = mr.losses.with_reject([[0, 0.5]], cost, by_truth=[-1, 0])
+        np.testing.assert_allclose(engine.risk(probs, loss)[:, 1], 1e-20, rtol=1e-6)
+        assert (engine.decode(probs, loss).action == 0).all()
 
 
 @pytest.mark.parametrize("scale", [1e-6, 0, 1e12, 1e25])

@@ -13,7 +13,7 @@ import numpy as np
 from ... import chain as fast
 from ..._options import marks_infeasible
 from ..._results import Best
-from ...chain._model import are_stacked, read_model
+from ...chain._model import are_stacked, read_model, read_paths, read_stacked_paths
 from ...chain._posterior import read_path_count, read_seed, viterbi_inputs
 from ...constraints import Automaton
 from .._outputs import checked_score, filled, refuse_infeasible
@@ -93,7 +93,13 @@ class Posterior(fast.Posterior):
 
     def log_prob(self, paths: object) -> Any:
         """The log-probability of each of the given paths; -inf for an impossible one."""
-        model = read_posterior(self)
+        # Every shape is checked before any number is.
+        checked = read_model(self._inputs)
+        if are_stacked(paths, checked.sequences):
+            read_stacked_paths(paths, checked.sequences, checked.labels)
+        else:
+            read_paths(paths, "paths", checked.sequences, checked.labels)
+        model = Chains(self._inputs, checked)
         own, paths_of = paths_to_score(model, paths)
         totals = filled((*model.layout.batch, *own), 0, np.float64)
         for sequence in model.layout.sequences():

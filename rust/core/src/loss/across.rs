@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::scaling::scaled_bound;
+use super::scaling::{is_cancelled, scaled_bound};
 use super::{Base, Block, Loss};
 use crate::error::{Result, filled, grown};
 use crate::rows::RowIds;
@@ -96,7 +96,7 @@ impl<'a, V: Vector> TileLoss<'a, V> {
 
     /// Fills the tile `risks` for the rows `ids`, whose probabilities are the tile `weights` times
     /// each group's inverse. Returns at least the magnitude of every loss entry in each lane; that
-    /// is not finite if one of them is not, or if a scale may have spoiled the risks.
+    /// is not finite if one of them is not, or if a scale or an offset may have spoiled the risks.
     pub fn risks(
         &mut self,
         ids: &RowIds,
@@ -147,6 +147,9 @@ impl<'a, V: Vector> TileLoss<'a, V> {
                 }
                 let sizes;
                 (own_bound, sizes) = product.rescale(scales, offsets, own_bound);
+                if block.offset.is_some() {
+                    own_bound = product.unless_cancelled(offsets, own_bound);
+                }
                 if self.loss.is_spoiled::<V::Float>(index, ids, sizes) {
                     own_bound = vectorized!(V, { V::of(f64::INFINITY) });
                 }
@@ -253,6 +256,20 @@ impl<V: Vector> Product<'_, V> {
             }
             let sizes = (bound.reduce_max().widen(), scale_sizes.reduce_max().widen());
             (scaled_bound(bound, scale_sizes, offset_sizes), sizes)
+        })
+    }
+
+    /// `bound`, or +inf in the lanes where an offset has cancelled a risk.
+    fn unless_cancelled(&mut self, offsets: &[V], bound: V) -> V {
+        let groups = self.groups().zip(offsets);
+        vectorized!(V, move {
+            let mut cancelled = V::first_lanes(0);
+            for ((_, _, risks), &offset) in groups {
+                for risk in risks {
+                    cancelled = cancelled | is_cancelled(*risk, offset);
+                }
+            }
+            V::select(cancelled, V::of(f64::INFINITY), bound)
         })
     }
 }

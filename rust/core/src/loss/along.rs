@@ -1,6 +1,6 @@
 //! The risks of one row.
 
-use super::scaling::scaled_bound;
+use super::scaling::{is_cancelled, scaled_bound};
 use super::{Base, Loss};
 use crate::error::{Result, grown};
 use crate::rows::RowIds;
@@ -20,7 +20,7 @@ impl<'a, V: Vector> RowLoss<'a, V> {
 
     /// Fills `risks` for `row`, whose probabilities are `weights` times `inverse`. Returns at
     /// least the magnitude of every loss entry; that is not finite if one of them is not, or
-    /// if a scale may have spoiled the risks.
+    /// if a scale or an offset may have spoiled the risks.
     ///
     /// With `known`, the first block's risks are there already, unscaled, and that is its bound.
     pub fn risks(
@@ -71,6 +71,10 @@ impl<'a, V: Vector> RowLoss<'a, V> {
             }
             let (scale, offset) = (V::Float::rounded(scale), V::Float::rounded(offset));
             own.iter_mut().for_each(|risk| *risk = *risk * scale + offset);
+            let cancels = |&risk: &V::Float| V::Float::bitmask(is_cancelled(risk, offset)) != 0;
+            if block.offset.is_some() && own.iter().any(cancels) {
+                bound = V::Float::of(f64::INFINITY);
+            }
             bound = bound + scaled_bound(own_bound, scale, offset);
         }
         Ok(bound)

@@ -1,4 +1,4 @@
-//! When a scale, which is applied after the sum over the truths, brings underflow to light.
+//! A scale and an offset come after the sum over the truths. This is what that can spoil.
 
 use super::{Base, Loss};
 use crate::rows::{RowIds, Rows};
@@ -10,6 +10,12 @@ use crate::simd::{Float, Vector};
 pub(super) fn scaled_bound<V: Vector>(bound: V, scale: V, offset: V) -> V {
     let one = V::of(1.0);
     (bound + one).mul_add(scale.abs() + one, offset.abs())
+}
+
+/// Where `offset` has cancelled so much of `risk` that rounding may be too large a share of it.
+#[inline(always)]
+pub(super) fn is_cancelled<V: Vector>(risk: V, offset: V) -> V::Mask {
+    risk.abs().less(offset.abs() * V::of(if V::Float::DOUBLE { 1e-4 } else { 0.05 }))
 }
 
 impl Loss<'_> {
@@ -56,14 +62,19 @@ impl Loss<'_> {
         for (index, block) in self.blocks.iter().enumerate() {
             let own = risks.split_off_mut(..block.shape()[0]).unwrap_or_default();
             let (scale, offset) = block.scale_and_offset(row);
-            if !self.magnifies_underflow::<f64>(index, &RowIds::Range(row..row + 1), scale.abs()) {
-                continue;
-            }
-            let base = |action, truth| match &block.base {
-                Base::Dense(table) => table.get(row, action * self.truths + truth),
-                Base::Structured(structured) => {
-                    structured.fractional().expect("whole costs are not faint").cost(action, truth)
-                }
+            let is_spoiled = own.iter().any(|&risk| f64::bitmask(is_cancelled(risk, offset)) != 0)
+                || self.magnifies_underflow::<f64>(
+                    index,
+                    &RowIds::Range(row..row + 1),
+                    scale.abs(),
+                );
+            let base: &dyn Fn(usize, usize) -> f64 = match &block.base {
+                _ if !is_spoiled => continue,
+                Base::Dense(table) => &|action, truth| table.get(row, action * self.truths + truth),
+                Base::Structured(structured) => match structured.fractional() {
+                    Some(form) => &move |action, truth| form.cost(action, truth),
+                    None => continue,
+                },
             };
             for (action, risk) in own.iter_mut().enumerate() {
                 let term = |(truth, weight): (usize, &f64)| {
