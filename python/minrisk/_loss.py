@@ -195,11 +195,16 @@ def ordinal_table(values: Array, over: float, under: float, power: float) -> Arr
     """The ``[action, truth]`` costs between `values`, which are not finite where they overflow."""
     with np.errstate(all="ignore"):
         errors = np.subtract.outer(values, values)
-        costs, sizes = np.where(errors > 0, over, under), np.abs(errors) ** power
-        table: Array = costs * sizes
+        costs, gaps = np.where(errors > 0, over, under), np.abs(errors)
+        if power in (1, 2):
+            # In the core's order, so that the two round alike.
+            table: Array = costs * gaps if power == 1 else costs * gaps * gaps
+            return table
+        sizes = gaps**power
+        table = costs * sizes
         # The power alone may leave float64's range, although its cost does not.
         extreme = (errors != 0) & ((sizes < np.finfo(np.float64).tiny) | (sizes == np.inf))
-        root = np.abs(errors[extreme]) ** (power / 4)
+        root = gaps[extreme] ** (power / 4)
         table[extreme] = costs[extreme] * root * root * root * root
     return table
 
