@@ -5,8 +5,10 @@ use crate::error::{Error, Result, filled, reserve};
 use crate::kind::{Fault, Kind, show};
 use crate::parallel::Ticker;
 use crate::rows::{RowIds, Rows};
+use crate::simd::{self, Level, Vector, WithVector, flatten, flatten_mut, vectorized};
 
 const OPTION: &str = "transition_kind";
+const SHORTEST_VECTOR_LINE: usize = 32;
 
 /// Lists of weighted edges, one list per source, each in the order of its targets.
 #[derive(Debug, Clone)]
@@ -35,20 +37,24 @@ impl Edges {
     /// Appends a list of at most `most` edges, leaving out those of weight -inf.
     pub fn push(&mut self, most: usize, edges: impl Iterator<Item = (usize, f64)>) -> Result<()> {
         self.reserve(most)?;
-        let first = self.targets.len();
-        self.targets.resize(first + most, 0);
-        self.weights.resize(first + most, 0.0);
-        let (targets, weights, mut count) =
-            (&mut self.targets[first..], &mut self.weights[first..], 0);
-        edges.for_each(|(target, weight)| {
-            (targets[count], weights[count]) = (target as u32, weight);
-            count += usize::from(weight > f64::NEG_INFINITY);
-        });
-        self.targets.truncate(first + count);
-        self.weights.truncate(first + count);
+        for (target, weight) in edges.filter(|&(_, weight)| weight > f64::NEG_INFINITY) {
+            self.targets.push(target as u32);
+            self.weights.push(weight);
+        }
         reserve(&mut self.starts, 1)?;
         self.starts.push(self.targets.len());
         Ok(())
+    }
+
+    /// Appends the list of each target's weight in `line`.
+    fn push_line(&mut self, line: &[f64]) -> Result<()> {
+        if line.contains(&f64::NEG_INFINITY) {
+            return self.push(line.len(), line.iter().copied().enumerate());
+        }
+        self.reserve(line.len())?;
+        self.targets.extend(0..line.len() as u32);
+        self.weights.extend_from_slice(line);
+        self.push(0, std::iter::empty())
     }
 
     /// Where the list of `source` lies in `targets` and `weights`.
@@ -90,12 +96,17 @@ impl Factors {
     }
 
     /// The factors of `model`.
-    pub fn of(model: &Model, ticker: &mut Ticker) -> Result<Self> {
+    pub fn of(model: &Model, level: Level, ticker: &mut Ticker) -> Result<Self> {
         let (labels, kind) = (model.emissions.width(), model.transition_kind);
         let mut factors = Self::neutral(labels)?;
         factors.transitions = match &model.transitions {
             Transitions::None => None,
-            Transitions::Dense(table) => Some(dense(table, labels, kind, ticker)?),
+            Transitions::Dense(table) => {
+                // Vectors give logarithms a few last digits of error, which only float32 can ignore.
+                let level = (!model.emissions.is_double() && labels >= SHORTEST_VECTOR_LINE)
+                    .then_some(level);
+                Some(dense(table, labels, (kind, level), ticker)?)
+            }
             Transitions::Sparse(matrix) => Some(matrix.edges(labels, kind, ticker)?),
             Transitions::PerStep(tables) => {
                 tables.check_width(labels.saturating_mul(labels))?;
@@ -168,7 +179,12 @@ pub fn read_table(tables: &Rows, row: usize, kind: Kind, table: &mut [f64]) -> R
     lines.try_for_each(|(from, line)| line_logs(tables, (row, from), kind, line))
 }
 
-fn dense(table: &Rows, labels: usize, kind: Kind, ticker: &mut Ticker) -> Result<Edges> {
+fn dense(
+    table: &Rows,
+    labels: usize,
+    (kind, level): (Kind, Option<Level>),
+    ticker: &mut Ticker,
+) -> Result<Edges> {
     if table.shape() != [labels; 2] {
         return Err(Error::input("transitions", format!("must be {labels} by {labels}")));
     }
@@ -177,12 +193,39 @@ fn dense(table: &Rows, labels: usize, kind: Kind, ticker: &mut Ticker) -> Result
     let mut buffer = filled(0.0, 2 * labels)?;
     let (line, scratch) = buffer.split_at_mut(labels);
     for from in 0..labels {
-        line.copy_from_slice(table.line(0, from * labels..(from + 1) * labels, scratch));
-        line_logs(table, (0, from), kind, line)?;
-        edges.push(labels, line.iter().copied().enumerate())?;
+        let values = table.line(0, from * labels..(from + 1) * labels, scratch);
+        let by_vectors = |level| simd::dispatch(level, VectorLogs { kind, values, logs: line });
+        if !level.map(by_vectors).transpose()?.unwrap_or(false) {
+            line.copy_from_slice(values);
+            line_logs(table, (0, from), kind, line)?;
+        }
+        edges.push_line(line)?;
         ticker.tick(50 * labels)?;
     }
     Ok(edges)
+}
+
+/// Sets `logs` to the log weights of `values`, and tells whether those were valid.
+struct VectorLogs<'a> {
+    kind: Kind,
+    values: &'a [f64],
+    logs: &'a mut [f64],
+}
+
+impl WithVector<f64> for VectorLogs<'_> {
+    type Output = Result<bool>;
+
+    fn run<V: Vector<Float = f64>>(self) -> Result<bool> {
+        let Self { kind, values, logs } = self;
+        let mut cells = filled(V::zero(), values.len().div_ceil(V::LANES))?;
+        let (line, padding) = flatten_mut(&mut cells).split_at_mut(values.len());
+        line.copy_from_slice(values);
+        padding.fill(kind.impossible());
+        let is_valid =
+            vectorized!(V, { V::bitmask(!kind.to_scores::<V, true>(&mut cells).1) == 0 });
+        logs.copy_from_slice(&flatten(&cells)[..values.len()]);
+        Ok(is_valid)
+    }
 }
 
 /// A matrix of probabilities or weights in compressed sparse rows. What it leaves out is 0.

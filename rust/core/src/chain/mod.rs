@@ -105,7 +105,7 @@ impl<'a> Model<'a> {
         self.allowed
             .as_ref()
             .map_or(Ok(()), |allowed| allowed.check_width(self.emissions.width()))?;
-        factors::Factors::of(self, &mut Ticker::new(runtime))
+        factors::Factors::of(self, runtime.level, &mut Ticker::new(runtime))
     }
 
     fn plan_with(&self, factors: factors::Factors, runtime: &Runtime) -> Result<solver::Plan> {

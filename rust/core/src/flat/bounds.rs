@@ -105,13 +105,14 @@ impl<F: Float> Columns<F> {
     /// There are at most [`MOST_CLASSES`] classes.
     pub fn lower_bounds<V: Vector<Float = F>>(
         &self,
-        classes: &[usize],
+        classes: &[u32],
         weights: &[F],
         bounds: &mut [V],
     ) -> f64 {
         let (words, ranges, len) =
             (&self.words[self.start..], &self.ranges[..], 2 * self.pitch / size_of::<F>());
-        let reach = move |class: usize| weights[class].widen() * ranges[class].widen();
+        let reach =
+            move |class: u32| weights[class as usize].widen() * ranges[class as usize].widen();
         // Each term is rounded by up to a half, and the sums keep clear of both ends by more.
         let count = classes.len() as u16;
         let unit = classes.iter().map(|&class| reach(class)).sum::<f64>()
@@ -125,10 +126,10 @@ impl<F: Float> Columns<F> {
                 let (mut columns, mut shares) = ([&words[..len]; STREAMS], [0; STREAMS]);
                 let mut next = [words.as_ptr().addr(); STREAMS];
                 for (stream, &class) in group.iter().enumerate() {
-                    columns[stream] = &words[class * len..][..len];
+                    columns[stream] = &words[class as usize * len..][..len];
                     shares[stream] = (reach(class) * per_unit) as i16;
                     offset += shares[stream] as u16;
-                    next[stream] += size_of::<F>() * len * classes.get((index + 1) * STREAMS + stream).unwrap_or(&class);
+                    next[stream] += size_of::<F>() * len * *classes.get((index + 1) * STREAMS + stream).unwrap_or(&class) as usize;
                 }
                 let [a, b, c, d] = columns;
                 let cells = a.chunks_exact(V::LANES).zip(b.chunks_exact(V::LANES)).zip(c.chunks_exact(V::LANES).zip(d.chunks_exact(V::LANES)));

@@ -10,6 +10,7 @@ use super::limits::Limits;
 use crate::error::{Result, grown};
 use crate::loss::dot;
 use crate::rows::Rows;
+use crate::simd::search::{LIST_SLACK, list_lanes};
 use crate::simd::{Float, Vector, as_words_mut, flatten, prefetch, vectorized};
 
 /// With more than this probability in classes below the uniform one, bounds would rule out little.
@@ -31,7 +32,7 @@ impl<'a, F: Float> Prunable<'a, F> {
         let (dense, fixed) = (actions * truths * lanes / 2, 800 + 12 * (actions + truths));
         let budget = dense.saturating_sub(fixed) / (8 * actions.max(truths));
         let pays = budget >= 8 && rows >= 256;
-        (forced || pays).then(|| Self {
+        (u32::try_from(table.shape()[1]).is_ok() && (forced || pays)).then(|| Self {
             table,
             budget: (!forced).then_some(budget),
             columns: OnceLock::new(),
@@ -42,7 +43,7 @@ impl<'a, F: Float> Prunable<'a, F> {
 /// One thread's scratch space for pruning.
 pub struct Pruner<'a, V: Vector> {
     prunable: &'a Prunable<'a, V::Float>,
-    likely: Vec<usize>,
+    likely: Vec<u32>,
     bounds: Vec<V>,
     line: Vec<V::Float>,
 }
@@ -66,10 +67,12 @@ impl<'a, V: Vector> Pruner<'a, V> {
     ) -> Result<Option<V::Float>> {
         let Prunable { table, budget, columns } = self.prunable;
         let [actions, truths] = table.shape();
-        let tail = self.find_likely(weights, total * V::Float::rounded(1.0 / truths as f64));
+        let room = grown(&mut self.likely, 0, weights.len() * V::LANES + LIST_SLACK)?;
+        let (likely, tail) =
+            find_likely(weights, total * V::Float::rounded(1.0 / truths as f64), room);
         let is_peaked = tail.widen() <= LARGEST_TAIL * total.widen();
-        let is_futile = budget.is_some_and(|budget| !is_peaked || self.likely.len() > 4 * budget);
-        if is_futile || self.likely.len() > MOST_CLASSES {
+        let is_futile = budget.is_some_and(|budget| !is_peaked || likely.len() > 4 * budget);
+        if is_futile || likely.len() > MOST_CLASSES {
             return Ok(None);
         }
         let columns = columns.get_or_init(|| Columns::new(table)).as_ref().map_err(Clone::clone)?;
@@ -78,7 +81,7 @@ impl<'a, V: Vector> Pruner<'a, V> {
             return Ok(None);
         }
         let bounds = grown(&mut self.bounds, V::zero(), columns.cells::<V>())?;
-        let unit = columns.lower_bounds::<V>(&self.likely, flatten(weights), bounds);
+        let unit = columns.lower_bounds::<V>(likely, flatten(weights), bounds);
         let (line, mut budget) = (grown(&mut self.line, total, truths)?, budget.unwrap_or(actions));
         Ok(vectorized!(V, move {
             let bounds = as_words_mut(bounds);
@@ -105,20 +108,22 @@ impl<'a, V: Vector> Pruner<'a, V> {
             Some(columns.bound)
         }))
     }
+}
 
-    /// Lists the classes above `threshold`, and returns the weight of the others.
-    fn find_likely(&mut self, weights: &[V], threshold: V::Float) -> V::Float {
-        let likely = &mut self.likely;
-        likely.clear();
-        vectorized!(V, move {
-            let (threshold, mut tail) = (V::splat(threshold), V::zero());
-            V::each_lane_where(weights, #[inline(always)] |cell| {
-                tail = tail + V::select(threshold.less(cell), V::zero(), cell);
-                threshold.less(cell)
-            }, |class| likely.push(class));
-            tail.reduce_sum()
-        })
-    }
+/// The classes above `threshold`, and the weight of the others.
+fn find_likely<'a, V: Vector>(
+    weights: &[V],
+    threshold: V::Float,
+    room: &'a mut [u32],
+) -> (&'a [u32], V::Float) {
+    vectorized!(V, move {
+        let (threshold, mut tail) = (V::splat(threshold), V::zero());
+        let likely = list_lanes::<V, _>(weights, #[inline(always)] |cell| {
+            tail = tail + V::select(threshold.less(cell), V::zero(), cell);
+            threshold.less(cell)
+        }, room);
+        (likely, tail.reduce_sum())
+    })
 }
 
 /// The first action of the least bound, if that is open and, in its `unit`, at most `limit`.

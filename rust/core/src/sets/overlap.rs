@@ -13,6 +13,7 @@ use super::{Doubles, Overlap};
 use crate::error::{Result, grown, reserve};
 use crate::parallel::Ticker;
 use crate::simd::math::exp;
+use crate::simd::search::each_lane;
 use crate::simd::vectorized;
 
 /// Trapezoids of this width give 1/x to float64's precision.
@@ -207,7 +208,7 @@ impl<V: Doubles> NestedRisks<V> {
         reserve(&mut self.others, marginals.labels)?;
         Ok(vectorized!(V, {
             let rare = V::splat(self.rare);
-            V::each_lane_where(
+            each_lane(
                 &marginals.present,
                 #[inline(always)]
                 |present| rare.less(present),

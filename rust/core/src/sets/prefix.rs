@@ -11,6 +11,7 @@ use super::marginals::Marginals;
 use super::ranking::rank_key;
 use super::{Doubles, Overlap};
 use crate::error::{Result, reserve};
+use crate::simd::search::each_lane;
 use crate::simd::{flatten, vectorized};
 
 /// Lowers the threshold by more than its rounding error.
@@ -68,7 +69,7 @@ fn above_threshold<V: Doubles>(
         let slack = loss.beta.map_or(mean, |beta| beta * beta * (1.0 + mean));
         let threshold = V::splat(MARGIN * top.reduce_max() / (1.0 + slack));
         let mut cell = 0;
-        V::each_lane_where(
+        each_lane(
             &marginals.present,
             #[inline(always)]
             |present| {

@@ -8,6 +8,7 @@ use crate::kind::show;
 use crate::parallel::Ticker;
 use crate::rows::{RowIds, Rows};
 use crate::runtime::Runtime;
+use crate::simd::search::each_lane;
 use crate::simd::{Layout, flatten_mut, vectorized};
 
 /// Writes the classes whose probability is above the row's `size_cost`, and the risk: the chance
@@ -71,7 +72,7 @@ impl Job for Shortlist<'_> {
                 for &weight in &cells {
                     missed = missed + V::select(threshold.less(weight), V::zero(), weight);
                 }
-                V::each_lane_where(
+                each_lane(
                     &cells,
                     #[inline(always)]
                     |weight| threshold.less(weight),

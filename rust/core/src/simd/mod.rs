@@ -9,6 +9,7 @@ pub mod math;
 mod native;
 mod prefetch;
 pub mod product;
+pub mod search;
 #[cfg(test)]
 mod tests;
 pub mod transpose;
@@ -48,6 +49,9 @@ pub unsafe trait Vector:
     const LANES: usize;
     /// Whether [`Self::mul_add`] is known to round once.
     const FUSED: bool = false;
+    /// Whether loops over a few classes are compiled once for each count. That takes long, so it is
+    /// not done for CPUs that few still use.
+    const UNROLLS: bool = true;
 
     /// Runs `body` in a function compiled for this vector's level.
     fn enter<R>(body: impl FnOnce() -> R) -> R;
@@ -191,26 +195,6 @@ pub unsafe trait Vector:
     #[inline(always)]
     fn lanes_mut(&mut self) -> &mut [Self::Float] {
         flatten_mut(std::slice::from_mut(self))
-    }
-
-    /// Calls `visit` with the index of each lane of `cells` for which `test` holds, in order.
-    #[inline(always)]
-    fn each_lane_where(
-        cells: &[Self],
-        mut test: impl FnMut(Self) -> Self::Mask,
-        mut visit: impl FnMut(usize),
-    ) {
-        // A word of lanes at a time, since each loop's end is a mispredicted branch.
-        for (word, cells) in cells.chunks(64 / Self::LANES).enumerate() {
-            let mut lanes = 0;
-            for (index, &cell) in cells.iter().enumerate() {
-                lanes |= Self::bitmask(test(cell)) << (index * Self::LANES);
-            }
-            while lanes != 0 {
-                visit(64 * word + lanes.trailing_zeros() as usize);
-                lanes &= lanes - 1;
-            }
-        }
     }
 
     /// The mask of the first `count` lanes.

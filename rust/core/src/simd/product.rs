@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Float, Vector};
-use crate::error::{Result, collected, reserve};
+use crate::error::{Result, filled, reserve};
 
 /// How a product multiplies and adds.
 pub trait Semiring {
@@ -75,25 +75,36 @@ pub fn even_parts(len: usize, widest: usize) -> impl Iterator<Item = Range<usize
 pub struct Panels<T> {
     inputs: usize,
     outputs: Vec<Range<usize>>,
+    /// For each output, where its first weight is, and how far apart its weights are.
+    places: Vec<(usize, usize)>,
     weights: Vec<T>,
 }
 
 impl<T: Copy> Panels<T> {
-    /// Panels of about equal width, at most `widest`, holding `weight(output, input)`.
-    pub fn new(
-        (outputs, inputs): (usize, usize),
-        widest: usize,
-        weight: impl Fn(usize, usize) -> T,
-    ) -> Result<Self> {
-        let ranges = collected(even_parts(outputs, widest))?;
-        let mut weights = Vec::new();
-        reserve(&mut weights, outputs.saturating_mul(inputs))?;
-        for range in &ranges {
-            for input in 0..inputs {
-                weights.extend(range.clone().map(|output| weight(output, input)));
-            }
+    /// Panels of about equal width, at most `widest`, whose weights are all `blank`.
+    pub fn new((outputs, inputs): (usize, usize), widest: usize, blank: T) -> Result<Self> {
+        let (mut ranges, mut places) = (Vec::new(), Vec::new());
+        reserve(&mut ranges, outputs.div_ceil(widest))?;
+        reserve(&mut places, outputs)?;
+        for range in even_parts(outputs, widest) {
+            places.extend(
+                (0..range.len()).map(|within| (range.start * inputs + within, range.len())),
+            );
+            ranges.push(range);
         }
-        Ok(Self { inputs, outputs: ranges, weights })
+        Ok(Self {
+            inputs,
+            outputs: ranges,
+            places,
+            weights: filled(blank, outputs.saturating_mul(inputs))?,
+        })
+    }
+
+    /// The weight from `input` to `output`.
+    #[inline(always)]
+    pub fn weight(&mut self, output: usize, input: usize) -> &mut T {
+        let (first, stride) = self.places[output];
+        &mut self.weights[first + input * stride]
     }
 
     /// Each panel's outputs and weights.

@@ -142,7 +142,7 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
         let (mut block, narrow) =
             (self.feed.load(steps.clone(), ticker)?, self.kernel.graph.narrow);
         self.tally.take_scores(&mut block, narrow);
-        self.deepest = with_narrow!(ALONG, narrow, NARROW => {
+        self.deepest = with_narrow!(V, ALONG, narrow, NARROW => {
             self.kernel.recur::<NARROW>((block, steps.start), (carry, table), (&mut self.tally, self.deepest))
         });
         ticker.tick(self.kernel.work.saturating_mul(steps.len()))

@@ -127,38 +127,33 @@ pub struct Product<V: Vector, S, const ALONG: bool> {
 
 impl<V: Vector, S: Semiring, const ALONG: bool> Product<V, S, ALONG> {
     pub fn new(trellis: &Trellis, forms: &Forms, direction: Direction, shift: f64) -> Result<Self> {
-        let order = |context, state| {
+        let order = move |context, state| {
             if direction == Direction::Backward { (context, state) } else { (state, context) }
         };
         let (outputs, inputs) = order(trellis.contexts, trellis.states.len());
-        let each_edge = |visit: &mut dyn FnMut(usize, usize, V::Float)| {
-            for context in 0..trellis.contexts {
-                for (state, weight) in trellis.edges.list(context) {
+        let all = || {
+            (0..trellis.contexts).flat_map(move |context| {
+                trellis.edges.list(context).map(move |(state, weight)| {
                     let (output, input) = order(context, state);
-                    visit(output, input, V::Float::rounded(S::weight(weight - shift)));
-                }
-            }
+                    (output, input, V::Float::rounded(S::weight(weight - shift)))
+                })
+            })
         };
         let (zero, cells) = (V::Float::rounded(S::ZERO), Layout::<ALONG>::cells::<V>(outputs));
         let mut zeros = V::zero();
         zeros.lanes_mut().fill(zero);
         let matrix = match if ALONG { forms.along } else { forms.across } {
             Form::Dense if ALONG => {
-                let mut dense = filled(zeros, inputs.saturating_mul(cells))?;
-                let flat = flatten_mut(&mut dense);
-                each_edge(&mut |output, input, weight| {
-                    flat[input * cells * V::LANES + output] = weight
+                let mut panels = Panels::new((cells, inputs), 8, zeros)?;
+                all().for_each(|(output, input, weight)| {
+                    panels.weight(output / V::LANES, input).lanes_mut()[output % V::LANES] = weight
                 });
-                Matrix::Vectors(Panels::new((cells, inputs), 8, |cell, input| {
-                    dense[input * cells + cell]
-                })?)
+                Matrix::Vectors(panels)
             }
             Form::Dense => {
-                let mut dense = filled(zero, inputs.saturating_mul(outputs))?;
-                each_edge(&mut |output, input, weight| dense[output * inputs + input] = weight);
-                Matrix::Scalars(Panels::new((outputs, inputs), 12, |output, input| {
-                    dense[output * inputs + input]
-                })?)
+                let mut panels = Panels::new((outputs, inputs), 12, zero)?;
+                all().for_each(|(output, input, weight)| *panels.weight(output, input) = weight);
+                Matrix::Scalars(panels)
             }
             Form::Banded => {
                 let sign = if direction == Direction::Backward { 1 } else { -1 };
@@ -166,7 +161,7 @@ impl<V: Vector, S: Semiring, const ALONG: bool> Product<V, S, ALONG> {
                 let starts =
                     forms.diagonals.iter().map(|&offset| margin.wrapping_add_signed(sign * offset));
                 let mut weights = filled(zeros, cells.saturating_mul(count))?;
-                each_edge(&mut |output, input, weight| {
+                all().for_each(|(output, input, weight)| {
                     let offset = sign * (input as isize - output as isize);
                     let diagonal = forms.diagonals.partition_point(|&other| other < offset);
                     weights[output / V::LANES * count + diagonal].lanes_mut()[output % V::LANES] =
@@ -177,12 +172,12 @@ impl<V: Vector, S: Semiring, const ALONG: bool> Product<V, S, ALONG> {
             }
             Form::Listed => {
                 let (mut counts, mut next) = (filled(0, outputs)?, filled(0, outputs)?);
-                each_edge(&mut |output, _, _| counts[output] += 1);
+                all().for_each(|(output, _, _)| counts[output] += 1);
                 (1..outputs).for_each(|output| {
                     next[output] = next[output - 1] + counts[output - 1] as usize
                 });
                 let mut edges = filled((0, zero), trellis.edge_count())?;
-                each_edge(&mut |output, input, weight| {
+                all().for_each(|(output, input, weight)| {
                     edges[next[output]] = (input as u32, weight);
                     next[output] += 1;
                 });
@@ -191,7 +186,7 @@ impl<V: Vector, S: Semiring, const ALONG: bool> Product<V, S, ALONG> {
         };
         let mut narrow = filled(zeros, if ALONG { 0 } else { forms.narrow.pow(2) })?;
         if !narrow.is_empty() {
-            each_edge(&mut |output, input, weight| {
+            all().for_each(|(output, input, weight)| {
                 narrow[input * outputs + output].lanes_mut().fill(weight)
             });
         }

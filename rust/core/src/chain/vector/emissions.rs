@@ -47,13 +47,13 @@ impl<V: Vector, const ALONG: bool> Tally<V, ALONG> {
     /// Makes the rows log weights whose largest is 0.
     pub fn take_scores(&mut self, block: &mut Block<V, ALONG>, narrow: usize) {
         let narrow = if block.kind == Kind::Logits { narrow } else { 0 };
-        with_narrow!(ALONG, narrow, NARROW => self.convert::<NARROW>(block, Scores))
+        with_narrow!(V, ALONG, narrow, NARROW => self.convert::<NARROW>(block, Scores))
     }
 
     /// Makes the rows weights below 2. What is taken out is in [`Kind::offset_unit`]s.
     pub fn take_weights(&mut self, block: &mut Block<V, ALONG>, narrow: usize) {
         let narrow = if block.kind == Kind::Logits { narrow } else { 0 };
-        with_narrow!(ALONG, narrow, NARROW => self.convert::<NARROW>(block, Weights))
+        with_narrow!(V, ALONG, narrow, NARROW => self.convert::<NARROW>(block, Weights))
     }
 
     /// Only logits are unrolled, since each kind takes code of its own.

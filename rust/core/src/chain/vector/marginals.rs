@@ -212,7 +212,7 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
             (self.feed.load(steps.clone(), ticker)?, self.kernel.graph.narrow);
         self.tally.take_weights(&mut block, narrow);
         let before = (self.underflow.as_mut(), self.exponents);
-        (self.exponents, self.total) = with_narrow!(ALONG, narrow, NARROW => {
+        (self.exponents, self.total) = with_narrow!(V, ALONG, narrow, NARROW => {
             self.kernel.recur::<NARROW>((block, steps.start), (carry, table), before)?
         });
         ticker.tick(self.kernel.work.saturating_mul(steps.len()))
@@ -245,11 +245,11 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
         let by_state = notable.is_some();
         let width = if by_state { kernel.trellis.states.len() } else { kernel.trellis.labels };
         let out = feed.output(&steps, width)?;
-        with_narrow!(ALONG, kernel.graph.narrow, NARROW => kernel.flow::<NARROW>((table, steps.start), out, by_state)?);
+        with_narrow!(V, ALONG, kernel.graph.narrow, NARROW => kernel.flow::<NARROW>((table, steps.start), out, by_state)?);
         ticker.tick(kernel.work.saturating_mul(steps.len()))?;
         let Some(notable) = notable else { return feed.store(steps, width) };
         let keeper = made(&mut kernel.keeper, || Keeper::new(notable))?;
         let (remaining, (shares, members)) = (feed.remaining(&steps), feed.filled());
-        with_narrow!(ALONG, kernel.graph.narrow, NARROW => keeper.keep::<NARROW>((steps, remaining), (shares, table), members))
+        with_narrow!(V, ALONG, kernel.graph.narrow, NARROW => keeper.keep::<NARROW>((steps, remaining), (shares, table), members))
     }
 }

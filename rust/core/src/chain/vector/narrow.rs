@@ -13,10 +13,11 @@ pub fn known<const NARROW: usize>(len: usize) -> usize {
     if NARROW > 0 { NARROW } else { len }
 }
 
-/// Evaluates `$body` with the constant `$name` equal to `$narrow`, or to 0 in the layout along.
+/// Evaluates `$body` with the constant `$name` equal to `$narrow`, or to 0 in the layout along
+/// and for a `$vector` that is not unrolled.
 macro_rules! with_narrow {
-    ($along:ident, $narrow:expr, $name:ident => $body:expr) => {
-        if const { $along } {
+    ($vector:ident, $along:ident, $narrow:expr, $name:ident => $body:expr) => {
+        if const { $along || !$vector::UNROLLS } {
             const $name: usize = 0;
             $body
         } else {

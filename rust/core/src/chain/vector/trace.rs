@@ -93,7 +93,7 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
         if ALONG || self.state_bits.is_empty() {
             self.follow_each(table, &mut paths);
         } else {
-            with_narrow!(ALONG, self.narrow, NARROW => self.follow_all::<NARROW>(table, &mut paths));
+            with_narrow!(V, ALONG, self.narrow, NARROW => self.follow_all::<NARROW>(table, &mut paths));
         }
     }
 
