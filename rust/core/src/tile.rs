@@ -129,8 +129,8 @@ fn load_in_place<V: Vector>(run: &Run, tile: &mut [V]) -> bool {
                 }
             }
         });
-    } else if run.rows.stride >= 0 && (columns.stride == 1 || columns.len == 1) {
-        load_groups(&data[run.offset..], run.rows.stride as usize, columns.len, tile);
+    } else if let Some((lines, pitch)) = run.lines() {
+        load_groups(lines, pitch, columns.len, tile);
     } else {
         return false;
     }

@@ -130,7 +130,8 @@ impl<'a, V: Vector> Tiles<'a, V> {
     }
 }
 
-fn normalise<V: Vector>(kind: Kind, truths: usize, tile: &mut [V], inverses: &mut [V]) {
+/// Turns each group of `tile` into weights. Its inverse is that of their total, or NaN if unsound.
+pub fn normalise<V: Vector>(kind: Kind, truths: usize, tile: &mut [V], inverses: &mut [V]) {
     vectorized!(V, move {
         for_kind!(kind, {
             unrolled!(truths, {

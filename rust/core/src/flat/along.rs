@@ -114,9 +114,8 @@ impl<'a, V: Vector> SingleRows<'a, V> {
     /// The same, unless underflow may have decided it.
     pub fn decide(&mut self, feasible: &Feasible, row: usize) -> Result<Option<(i64, V::Float)>> {
         let (action, risk) = self.least(feasible, row)?;
-        let noise = Limits::new(self.loss.truths()).noise(self.bound);
-        let in_noise = |risk: &&V::Float| risk.abs() < noise;
-        let unsure = in_noise(&&risk) && self.risks.iter().filter(in_noise).count() > 1;
+        let unsure =
+            Limits::new(self.loss.truths()).may_be_misordered(self.bound, &self.risks, risk);
         Ok((!self.runtime.guard(Guard::RiskUnderflow, unsure)).then_some((action, risk)))
     }
 }
@@ -149,7 +148,7 @@ impl SingleRows<'_, f64> {
     }
 }
 
-fn read_allowed<'b>(
+pub fn read_allowed<'b>(
     feasible: &Feasible,
     row: usize,
     bytes: &'b mut Vec<u8>,

@@ -33,7 +33,7 @@ struct Call<'a> {
 const ENTRIES_PER_TASK: usize = 1 << 18;
 const ENTRIES_PER_TILE: usize = 1 << 11;
 /// From this many vectors per row, reading along the row beats transposing it.
-const SHORTEST_ROW_ALONG: usize = 8;
+const SHORTEST_ROW_ALONG: usize = 24;
 /// How many entries ahead to fetch along a row.
 const LEAD: usize = 1 << 10;
 

@@ -1,17 +1,22 @@
-//! Picks the kernel for a loss, and sends the rows that it doubts to the exact one.
+//! Runs a plan's kernel, and sends the rows that it doubts to the exact one.
 
 use super::Feasible;
 use super::across::Tiles;
 use super::along::SingleRows;
-use super::pruned::{Prunable, Pruner};
+use super::by_action::ByAction;
+use super::plan::Plan;
+use super::pruned::Pruner;
 use super::stream::Stream;
 use crate::error::Result;
 use crate::kind::Kind;
-use crate::loss::{Loss, SharedTables, register_block};
+use crate::loss::SharedTables;
 use crate::parallel::Ticker;
 use crate::rows::{RowIds, Rows};
 use crate::runtime::{Guard, Kernel, Runtime};
 use crate::simd::{self, Float, Vector, WithVector};
+
+/// Once pruning has given up on this many more rows than it finished, a task stops trying.
+const PATIENCE: usize = 4;
 
 /// Rows to evaluate.
 pub struct Batch<'a> {
@@ -45,82 +50,7 @@ pub trait Evaluator<F> {
     ) -> Result<()>;
 }
 
-/// What the threads of a call share.
-pub struct Plan<'a, F: Float> {
-    loss: &'a Loss<'a>,
-    rows: usize,
-    kernel: Kernel,
-    rows_per_tile: usize,
-    shared: Option<SharedTables<'a, F>>,
-    prunable: Option<Prunable<'a, F>>,
-}
-
-/// The size of a tile where rows are narrow: well within the first-level cache.
-const TILE_BYTES: usize = 12 << 10;
-/// Beyond this many vectors per group, tiles would take too much memory.
-const WIDEST_GROUP: usize = 16 << 10;
-/// Beyond this many entries, a row's own table is long enough to read along.
-const LARGEST_TABLE_ACROSS: usize = 1 << 10;
-const FEWEST_ROWS_ACROSS: usize = 6;
-/// Enough to fill tiles with the rows that pruning gives up on, and to hide the cost of trying.
-const FEWEST_PRUNED_PER_TASK: usize = 384;
-/// Once pruning has given up on this many more rows than it finished, a task stops trying.
-const PATIENCE: usize = 4;
-const WORK_PER_TASK: usize = 1 << 20;
-
-impl<'a, F: Float> Plan<'a, F> {
-    /// The plan for `rows` rows.
-    pub fn new(loss: &'a Loss<'a>, rows: usize, runtime: &Runtime) -> Result<Self> {
-        let table = loss.largest_table_per_row();
-        let width = loss.actions().saturating_add(loss.truths()).saturating_add(table);
-        let fits = width <= WIDEST_GROUP && rows > 0;
-        let pays = rows >= FEWEST_ROWS_ACROSS && table <= LARGEST_TABLE_ACROSS;
-        let kernel = match runtime.kernel {
-            Some(Kernel::Across) | None if fits && (pays || runtime.kernel.is_some()) => {
-                Kernel::Across
-            }
-            Some(Kernel::Exact) => Kernel::Exact,
-            _ => Kernel::Along,
-        };
-        if kernel != Kernel::Across {
-            return Ok(Self { loss, rows, kernel, rows_per_tile: 1, shared: None, prunable: None });
-        }
-        let lanes = simd::lanes::<F>(runtime.level);
-        let groups = (TILE_BYTES / (width * lanes * size_of::<F>())).max(1);
-        let rows_per_tile =
-            groups.next_multiple_of(register_block(lanes * size_of::<F>()).0) * lanes;
-        Ok(Self {
-            loss,
-            rows,
-            kernel,
-            rows_per_tile,
-            shared: Some(SharedTables::new(loss, runtime.level)?),
-            prunable: None,
-        })
-    }
-
-    /// The same, for a call that needs only each row's least risk.
-    pub fn with_pruning(self, runtime: &Runtime) -> Self {
-        let forced = runtime.kernel == Some(Kernel::Pruned);
-        let table = self.loss.leading_table().filter(|_| forced || runtime.kernel.is_none());
-        let lanes = simd::lanes::<F>(runtime.level);
-        Self {
-            prunable: table.and_then(|table| Prunable::new(table, self.rows, lanes, forced)),
-            ..self
-        }
-    }
-
-    /// The work of the whole call.
-    pub fn work(&self) -> usize {
-        self.loss.work().saturating_mul(self.rows)
-    }
-
-    /// How many rows a thread takes at a time.
-    pub fn rows_per_task(&self) -> usize {
-        let least = if self.prunable.is_some() { FEWEST_PRUNED_PER_TASK } else { 1 };
-        (WORK_PER_TASK / self.loss.work()).max(least).next_multiple_of(self.rows_per_tile)
-    }
-
+impl<F: Float> Plan<'_, F> {
     /// An evaluator for one thread.
     pub fn evaluator<'s>(&'s self, runtime: &Runtime<'s>) -> Box<dyn Evaluator<F> + 's> {
         struct Build<'s, F: Float>(&'s Plan<'s, F>, Runtime<'s>);
@@ -128,15 +58,16 @@ impl<'a, F: Float> Plan<'a, F> {
             type Output = Box<dyn Evaluator<F> + 's>;
             fn run<V: Vector<Float = F>>(self) -> Self::Output {
                 let Self(plan, runtime) = self;
+                let tables = |kernel| plan.shared.as_ref().filter(|_| plan.kernel == kernel);
                 Box::new(Kernels::<V> {
                     plan,
                     runtime,
-                    across: plan
-                        .shared
-                        .as_ref()
+                    across: tables(Kernel::Across)
                         .map(|shared| Tiles::new(plan.loss, shared, runtime)),
-                    stream: Stream::new(plan.loss, plan.rows)
-                        .filter(|_| plan.kernel == Kernel::Across),
+                    stream: tables(Kernel::Across).and_then(|_| Stream::new(plan.loss, plan.rows)),
+                    by_action: tables(Kernel::Along)
+                        .and_then(SharedTables::first)
+                        .map(|table| ByAction::new(plan.loss, table, runtime)),
                     along: SingleRows::new(plan.loss, runtime),
                     pruner: plan.prunable.as_ref().map(Pruner::new),
                     exact: SingleRows::new(plan.loss, Runtime { counts: None, ..runtime }),
@@ -153,6 +84,7 @@ struct Kernels<'a, V: Vector> {
     runtime: Runtime<'a>,
     across: Option<Tiles<'a, V>>,
     stream: Option<Stream<'a, V>>,
+    by_action: Option<ByAction<'a, V>>,
     along: SingleRows<'a, V>,
     pruner: Option<Pruner<'a, V>>,
     exact: SingleRows<'a, f64>,
@@ -182,6 +114,8 @@ impl<V: Vector> Kernels<'_, V> {
             let rows = first..first + batch.ids.count();
             let (actions, risks) = (&mut actions[rows.clone()], &mut risks[rows]);
             if let Some(tiles) = &mut this.across {
+                tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful)?;
+            } else if let Some(tiles) = &mut this.by_action {
                 tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful)?;
             } else if this.plan.kernel == Kernel::Along
                 && this.along.evaluate(batch, 0)?
@@ -239,6 +173,8 @@ impl<V: Vector> Evaluator<V::Float> for Kernels<'_, V> {
         self.each_tile((batch, risks), ticker, stream, |this, batch, first, risks| {
             let risks = &mut risks[first * width..][..batch.ids.count() * width];
             if let Some(tiles) = &mut this.across {
+                tiles.risks(batch, risks, &mut this.doubtful)?;
+            } else if let Some(tiles) = &mut this.by_action {
                 tiles.risks(batch, risks, &mut this.doubtful)?;
             } else if this.plan.kernel == Kernel::Along && this.along.evaluate(batch, 0)? {
                 risks.copy_from_slice(this.along.risks());

@@ -34,3 +34,12 @@ impl<V: Vector> Limits<V> {
         bound.mul_add(self.noise_per_unit, self.noise_per_unit)
     }
 }
+
+impl<F: Float> Limits<F> {
+    /// Whether the `least` of `risks` and another are both within the noise.
+    #[inline]
+    pub fn may_be_misordered(&self, bound: F, risks: &[F], least: F) -> bool {
+        let noise = self.noise(bound);
+        least.abs() < noise && risks.iter().filter(|risk| risk.abs() < noise).count() > 1
+    }
+}

@@ -4,15 +4,18 @@ mod across;
 mod along;
 mod argmin;
 mod bounds;
+mod by_action;
 mod evaluator;
 mod limits;
+mod plan;
 mod pruned;
 mod stream;
 #[cfg(test)]
 mod tests;
 
 pub use argmin::masked_argmin;
-pub(crate) use evaluator::{Batch, Evaluator, Plan};
+pub(crate) use evaluator::{Batch, Evaluator};
+pub(crate) use plan::Plan;
 
 use crate::error::{Error, OnInfeasible, Result};
 use crate::kind::Kind;
@@ -107,7 +110,7 @@ pub fn decode<F: Float>(
 ) -> Result<()> {
     posterior.rows.check_width(loss.truths())?;
     feasible.check_width(loss.actions())?;
-    let plan = Plan::new(loss, posterior.count(), runtime)?.with_pruning(runtime);
+    let plan = Plan::for_decisions(loss, posterior.count(), runtime)?;
     let rows = plan.rows_per_task();
     let tasks = actions.chunks_mut(rows).zip(risks.chunks_mut(rows)).enumerate();
     let tasks = tasks.map(|(task, out)| (task * rows, (task * rows, out)));

@@ -18,17 +18,20 @@ struct Problem {
 }
 
 fn problem() -> impl Strategy<Value = Problem> {
-    (1..70usize, 1..36usize, 1..36usize).prop_flat_map(|(count, actions, truths)| {
-        let parts = (
-            vec(0..4u8, count * truths),
-            vec(-3..4i8, actions * truths),
-            vec(0..3u8, count * actions),
-        );
-        parts.prop_map(move |(mut weights, loss, allowed)| {
-            weights.chunks_mut(truths).enumerate().for_each(|(row, own)| own[row % truths] += 9);
-            Problem { shape: [count, actions, truths], weights, loss, allowed }
+    prop_oneof![(1..70usize, 1..36usize, 1..36usize), (128..170usize, 1..6usize, 2..13usize)]
+        .prop_flat_map(|(count, actions, truths)| {
+            let parts = (
+                vec(0..4u8, count * truths),
+                vec(-3..4i8, actions * truths),
+                prop_oneof![vec(0..3u8, count * actions), vec(1..3u8, count * actions)],
+            );
+            parts.prop_map(move |(mut weights, loss, allowed)| {
+                for (row, own) in weights.chunks_mut(truths).enumerate() {
+                    own[row % truths] += 128 - own.iter().sum::<u8>();
+                }
+                Problem { shape: [count, actions, truths], weights, loss, allowed }
+            })
         })
-    })
 }
 
 fn floats<F: Float>(values: &[impl Copy + Into<f64>]) -> Vec<F> {
@@ -54,15 +57,19 @@ fn check<F: Float>(problem: &Problem) {
 
     let (weights, table, values) =
         (floats::<F>(&problem.weights), floats::<F>(&problem.loss), floats::<F>(&sums));
+    let weights: Vec<_> = weights.iter().map(|&weight| weight / F::of(128.0)).collect();
     let posterior = Posterior {
         rows: rows(F::data(&weights), &[count, truths], 1),
-        kind: Kind::Weights,
+        kind: if count % 4 == 0 { Kind::Weights } else { Kind::Probs },
         shape: vec![count],
     };
     let loss = Loss::of(Base::Dense(rows(F::data(&table), &[actions, truths], 2))).unwrap();
     let allowed = rows(Data::Bool(&problem.allowed), &[count, actions], 1);
-    let feasible =
-        Feasible { allowed: Some(&allowed), on_infeasible: OnInfeasible::Mark, shape: &[count] };
+    let feasible = Feasible {
+        allowed: Some(&allowed).filter(|_| problem.allowed.contains(&0)),
+        on_infeasible: OnInfeasible::Mark,
+        shape: &[count],
+    };
     each_runtime(|runtime| {
         let is_close = |risk: F, entry: usize| {
             (risk.widen() - sums[entry] / totals[entry / actions]).abs() <= 8.0 * F::GAP

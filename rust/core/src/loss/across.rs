@@ -49,6 +49,11 @@ impl<'a, F: Float> SharedTables<'a, F> {
         };
         Ok(Self { tables: loss.blocks.iter().map(share).collect::<Result<_>>()? })
     }
+
+    /// The first block's table and its bound, if that is dense and shared.
+    pub fn first(&self) -> Option<(&[F], f64)> {
+        self.tables[0].as_ref().map(|(table, bound)| (&table[..], *bound))
+    }
 }
 
 struct Magnitude<'a, F>(&'a [F]);

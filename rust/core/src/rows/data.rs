@@ -85,7 +85,8 @@ pub(super) fn map<T: Copy, U>(
     out: &mut [U],
     f: impl Fn(T) -> U,
 ) {
-    if inner.len < SHORTEST_LINE && outer.len > inner.len {
+    let is_column_major = outer.stride == 1 && inner.stride != 1 && outer.len >= SHORTEST_LINE;
+    if is_column_major || inner.len < SHORTEST_LINE && outer.len > inner.len {
         for column in 0..inner.len {
             let first = step(offset, column, inner.stride);
             for (row, out) in out.chunks_exact_mut(inner.len).enumerate() {
@@ -101,6 +102,13 @@ pub(super) fn map<T: Copy, U>(
             out.iter_mut()
                 .zip(&data[first..first + inner.len])
                 .for_each(|(slot, &value)| *slot = f(value));
+        } else if let Ok(stride @ 1..) = usize::try_from(inner.stride) {
+            let Some((last, out)) = out.split_last_mut() else { return };
+            let line = &data[first..=first + out.len() * stride];
+            out.iter_mut()
+                .zip(line.chunks_exact(stride))
+                .for_each(|(slot, values)| *slot = f(values[0]));
+            *last = f(line[line.len() - 1]);
         } else {
             for (index, slot) in out.iter_mut().enumerate() {
                 *slot = f(data[step(first, index, inner.stride)]);

@@ -317,7 +317,21 @@ impl<'a> Piece<'a> {
     }
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    /// The same memory, with a row's inner axis and the axis of rows exchanged.
+    pub fn turned(self) -> Self {
+        Self { rows: self.columns[1], columns: [self.columns[0], self.rows], ..self }
+    }
+
+    /// The memory from the first row on and the rows' pitch, if each lies in one piece, after the
+    /// one before it, and has this type.
+    pub fn lines<F: Float>(&self) -> Option<(&'a [F], usize)> {
+        let [outer, inner] = self.columns;
+        let is_line = outer.len == 1 && (inner.stride == 1 || inner.len == 1);
+        let pitch = usize::try_from(self.rows.stride).ok().filter(|_| is_line)?;
+        Some((&F::slice(self.data)?[self.offset..], pitch))
+    }
+
     #[inline]
     fn is_packed(&self) -> bool {
         let [outer, inner] = self.columns;
