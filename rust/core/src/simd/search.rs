@@ -36,7 +36,7 @@ pub fn list_lanes<'a, V: Vector, T: Copy>(
         let end = count + lanes.count_ones() as usize;
         loop {
             for place in &mut room[count..][..LIST_SLACK] {
-                *place = 64 * index as u32 | lanes.trailing_zeros();
+                *place = (64 * index as u32) | lanes.trailing_zeros();
                 lanes &= lanes.wrapping_sub(1);
             }
             count = end.min(count + LIST_SLACK);
