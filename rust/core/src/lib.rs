@@ -14,6 +14,7 @@ pub mod rows;
 pub mod runtime;
 pub mod sets;
 mod simd;
+mod sort;
 pub mod spans;
 mod sum;
 #[cfg(test)]

@@ -4,6 +4,7 @@ use super::lists::Lists;
 use super::{Automaton, Limits, NO_STATE};
 use crate::error::{Error, Result, filled, push, reserve};
 use crate::parallel::Ticker;
+use crate::sort::sort_by;
 
 impl Automaton {
     /// Accepts exactly `sequences`, which this sorts.
@@ -20,7 +21,7 @@ impl Automaton {
                 return Err(Error::input_at("sequences", vec![index, place], problem));
             }
         }
-        sequences.sort_unstable();
+        sort_by(sequences, &Ord::cmp, ticker)?;
         // A state is a list: 1 if it accepts and 0 if not, then a label and a target for each edge.
         let mut finished = Lists::default();
         let mut open = vec![0];

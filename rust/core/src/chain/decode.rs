@@ -13,7 +13,7 @@ use super::solver::{Member, Output, Plan, Solver};
 use super::source::Source;
 use super::trellis::Trellis;
 use crate::automaton::Automaton;
-use crate::error::{Error, OnInfeasible, Result};
+use crate::error::{Error, OnInfeasible, Result, collected};
 use crate::flat;
 use crate::loss::Loss;
 use crate::parallel::Ticker;
@@ -277,10 +277,10 @@ fn prediction_trellis(
     if let Some(support) = support {
         model.emissions.check_width(actions)?;
         let zeros_of = |weights: &Vec<f64>| {
-            weights.iter().map(|&w| if w.is_finite() { 0.0 } else { w }).collect()
+            collected(weights.iter().map(|&w| if w.is_finite() { 0.0 } else { w }))
         };
-        (factors.start, factors.end) =
-            (support.start.as_ref().map(zeros_of), support.end.as_ref().map(zeros_of));
+        factors.start = support.start.as_ref().map(zeros_of).transpose()?;
+        factors.end = support.end.as_ref().map(zeros_of).transpose()?;
         factors.varies = support.varies;
     }
     let possible = support.and_then(|support| support.transitions.as_ref());

@@ -10,9 +10,10 @@ use super::batch::Outputs;
 use super::exact::{self, Combine, Reader, Score, Step};
 use super::posterior::each_exactly;
 use super::trellis::Trellis;
-use crate::error::{OnInfeasible, Result, filled, reserve};
+use crate::error::{OnInfeasible, Result, collected, filled, reserve};
 use crate::parallel::Ticker;
 use crate::runtime::Runtime;
+use crate::sort::sort_by;
 
 /// Writes the labels of the `k` best paths to each row, and their `k` scores for each sequence:
 /// best first, and equal ones in lexicographic order. Padding and spare slots get -1 and -inf.
@@ -115,11 +116,12 @@ impl<'a> Beam<'a> {
             );
             if next.len() / 2 >= *width || (place + 1 == prefixes.len() && next.len() > *width) {
                 worst_kept = Some(*next.select_nth_unstable_by(*width - 1, Prefix::rank).1);
+                ticker.tick(300 * next.len())?;
                 next.truncate(*width);
             }
             ticker.tick(300 * edges)?;
         }
-        next.sort_unstable_by_key(|prefix| prefix.link);
+        sort_by(next, &|a, b| a.link.cmp(&b.link), ticker)?;
         std::mem::swap(prefixes, next);
         Ok(())
     }
@@ -127,9 +129,8 @@ impl<'a> Beam<'a> {
     /// Turns the links in `paths` into the labels of the paths, best first, and counts those.
     fn trace(&self, paths: &mut [i64], ticker: &mut Ticker) -> Result<usize> {
         let (count, labels) = (self.prefixes.len(), self.trellis.labels);
-        let (mut places, mut links) = (filled(0, count)?, filled(0, count)?);
-        places.iter_mut().enumerate().for_each(|(index, place)| *place = index);
-        places.sort_unstable_by(|&a, &b| self.prefixes[a].rank(&self.prefixes[b]));
+        let (mut places, mut links) = (collected(0..count)?, filled(0, count)?);
+        sort_by(&mut places, &|&a, &b| self.prefixes[a].rank(&self.prefixes[b]), ticker)?;
         for row in paths.chunks_exact_mut(self.width).rev() {
             links.copy_from_slice(&row[..count]);
             for (cell, place) in row.iter_mut().zip(&mut places) {

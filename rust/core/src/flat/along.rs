@@ -9,6 +9,7 @@ use super::pruned::Pruner;
 use crate::error::{OnInfeasible, Result, grown};
 use crate::kind::Kind;
 use crate::loss::{Loss, RowLoss};
+use crate::parallel::Ticker;
 use crate::rows::RowIds;
 use crate::runtime::{Guard, Runtime};
 use crate::simd::{Float, Layout, Vector, flatten_mut, prefetch, vectorized};
@@ -49,10 +50,11 @@ impl<'a, V: Vector> SingleRows<'a, V> {
     }
 
     /// Computes the risks of the batch's row `index`, and tells whether they can be trusted.
-    pub fn evaluate(&mut self, batch: &Batch, index: usize) -> Result<bool> {
+    pub fn evaluate(&mut self, batch: &Batch, index: usize, ticker: &mut Ticker) -> Result<bool> {
         self.read(batch, index)?;
-        self.normalise(batch.kind)
-            .map_or(Ok(false), |total| self.apply_loss(batch.loss_ids.at(index), total, None))
+        self.normalise(batch.kind).map_or(Ok(false), |total| {
+            self.apply_loss(batch.loss_ids.at(index), total, None, ticker)
+        })
     }
 
     /// Turns the row read into weights. Gives their total, if it is sound.
@@ -64,10 +66,21 @@ impl<'a, V: Vector> SingleRows<'a, V> {
         })
     }
 
-    fn apply_loss(&mut self, row: usize, total: V::Float, known: Option<V::Float>) -> Result<bool> {
+    fn apply_loss(
+        &mut self,
+        row: usize,
+        total: V::Float,
+        known: Option<V::Float>,
+        ticker: &mut Ticker,
+    ) -> Result<bool> {
         let risks = grown(&mut self.risks, total, self.loss.actions())?;
-        self.bound =
-            self.row_loss.risks(row, (&self.weights, V::Float::of(1.0) / total), risks, known)?;
+        self.bound = self.row_loss.risks(
+            row,
+            (&self.weights, V::Float::of(1.0) / total),
+            risks,
+            known,
+            ticker,
+        )?;
         let is_bounded = Limits::new(self.loss.truths()).cannot_overflow(self.bound);
         Ok(!self.runtime.guard(Guard::RiskOverflow, !is_bounded))
     }
@@ -79,6 +92,7 @@ impl<'a, V: Vector> SingleRows<'a, V> {
         batch: &Batch,
         index: usize,
         feasible: &Feasible,
+        ticker: &mut Ticker,
     ) -> Result<Option<(i64, V::Float)>> {
         let row = batch.loss_ids.at(index);
         self.read(batch, index)?;
@@ -88,7 +102,7 @@ impl<'a, V: Vector> SingleRows<'a, V> {
         let allowed = read_allowed(feasible, row, &mut self.allowed)?;
         let risks = grown(&mut self.risks, total, self.loss.actions())?;
         let known = pruner.risks((&self.weights, total), allowed, risks)?;
-        if known.is_none() || !self.apply_loss(row, total, known)? {
+        if known.is_none() || !self.apply_loss(row, total, known, ticker)? {
             return Ok(None);
         }
         // An infeasible row is left to the caller, who raises errors in the order of the rows.
@@ -122,7 +136,12 @@ impl<'a, V: Vector> SingleRows<'a, V> {
 
 impl SingleRows<'_, f64> {
     /// Computes the risks of the batch's row `index`, or finds why the precision `F` has none.
-    pub fn evaluate_checked<F: Float>(&mut self, batch: &Batch, index: usize) -> Result<()> {
+    pub fn evaluate_checked<F: Float>(
+        &mut self,
+        batch: &Batch,
+        index: usize,
+        ticker: &mut Ticker,
+    ) -> Result<()> {
         let (id, row) = (batch.ids.at(index), batch.loss_ids.at(index));
         let checked = batch.kind.check_distribution(self.read(batch, index)?);
         checked.map_err(|fault| batch.probs.error(id, fault.column, fault.problem))?;
@@ -132,7 +151,7 @@ impl SingleRows<'_, f64> {
             // Subnormal weights take two lifts.
             total = Kind::Weights.to_weights::<f64, true>(&mut self.weights).total;
         }
-        if self.apply_loss(row, total, None)? && self.bound <= F::LARGEST {
+        if self.apply_loss(row, total, None, ticker)? && self.bound <= F::LARGEST {
             return Ok(());
         }
         self.loss.check_row::<F>(row)?;
@@ -140,7 +159,7 @@ impl SingleRows<'_, f64> {
         if !fit(&self.risks) {
             // A sum over weights may overflow where the same sum over probabilities does not.
             self.weights.iter_mut().for_each(|weight| *weight /= total);
-            self.row_loss.risks(row, (&self.weights, 1.0), &mut self.risks, None)?;
+            self.row_loss.risks(row, (&self.weights, 1.0), &mut self.risks, None, ticker)?;
             total = 1.0;
         }
         self.loss.mend(row, (&self.weights, total), &mut self.risks);

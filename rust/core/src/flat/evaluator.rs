@@ -110,28 +110,33 @@ impl<V: Vector> Kernels<'_, V> {
                 stream.decide(batch, (&mut actions[first..], &mut risks[first..]))
             }
         };
-        self.each_tile((batch, out), ticker, stream, |this, batch, first, (actions, risks)| {
-            let rows = first..first + batch.ids.count();
-            let (actions, risks) = (&mut actions[rows.clone()], &mut risks[rows]);
-            if let Some(tiles) = &mut this.across {
-                tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful)?;
-            } else if let Some(tiles) = &mut this.by_action {
-                tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful)?;
-            } else if this.plan.kernel == Kernel::Along
-                && this.along.evaluate(batch, 0)?
-                && let Some(decision) = this.along.decide(feasible, batch.loss_ids.at(0))?
-            {
-                (actions[0], risks[0]) = decision;
-            } else {
-                this.doubtful.push(0);
-            }
-            for &row in &this.doubtful {
-                this.exact.evaluate_checked::<V::Float>(batch, row)?;
-                let (action, risk) = this.exact.least(feasible, batch.loss_ids.at(row))?;
-                (actions[row], risks[row]) = (action, V::Float::rounded(risk));
-            }
-            Ok(())
-        })
+        self.each_tile(
+            (batch, out),
+            ticker,
+            stream,
+            |this, batch, first, (actions, risks), ticker| {
+                let rows = first..first + batch.ids.count();
+                let (actions, risks) = (&mut actions[rows.clone()], &mut risks[rows]);
+                if let Some(tiles) = &mut this.across {
+                    tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful)?;
+                } else if let Some(tiles) = &mut this.by_action {
+                    tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful)?;
+                } else if this.plan.kernel == Kernel::Along
+                    && this.along.evaluate(batch, 0, ticker)?
+                    && let Some(decision) = this.along.decide(feasible, batch.loss_ids.at(0))?
+                {
+                    (actions[0], risks[0]) = decision;
+                } else {
+                    this.doubtful.push(0);
+                }
+                for &row in &this.doubtful {
+                    this.exact.evaluate_checked::<V::Float>(batch, row, ticker)?;
+                    let (action, risk) = this.exact.least(feasible, batch.loss_ids.at(row))?;
+                    (actions[row], risks[row]) = (action, V::Float::rounded(risk));
+                }
+                Ok(())
+            },
+        )
     }
 
     /// Lets `stream` finish as many rows of `batch` as it can, and calls `tile` with each tile that
@@ -141,7 +146,7 @@ impl<V: Vector> Kernels<'_, V> {
         (batch, mut out): (&Batch, Out),
         ticker: &mut Ticker,
         stream: impl Fn(&mut Stream<V>, &Batch, usize, &mut Out) -> usize,
-        tile: impl Fn(&mut Self, &Batch, usize, &mut Out) -> Result<()>,
+        tile: impl Fn(&mut Self, &Batch, usize, &mut Out, &mut Ticker) -> Result<()>,
     ) -> Result<()> {
         let (count, size, work) =
             (batch.ids.count(), self.plan.rows_per_tile, self.plan.loss.work());
@@ -153,7 +158,7 @@ impl<V: Vector> Kernels<'_, V> {
             first += streamed;
             self.doubtful.clear();
             if first < count {
-                tile(self, &batch.part(first, size.min(count - first)), first, &mut out)?;
+                tile(self, &batch.part(first, size.min(count - first)), first, &mut out, ticker)?;
             }
             (first, redone) = (first + size, redone + self.doubtful.len());
             ticker.tick(work.saturating_mul(streamed + size + 16 * self.doubtful.len()))?;
@@ -170,19 +175,19 @@ impl<V: Vector> Evaluator<V::Float> for Kernels<'_, V> {
         let stream = |stream: &mut Stream<V>, batch: &Batch, first, risks: &mut &mut [V::Float]| {
             stream.risks(batch, &mut risks[first * width..])
         };
-        self.each_tile((batch, risks), ticker, stream, |this, batch, first, risks| {
+        self.each_tile((batch, risks), ticker, stream, |this, batch, first, risks, ticker| {
             let risks = &mut risks[first * width..][..batch.ids.count() * width];
             if let Some(tiles) = &mut this.across {
                 tiles.risks(batch, risks, &mut this.doubtful)?;
             } else if let Some(tiles) = &mut this.by_action {
                 tiles.risks(batch, risks, &mut this.doubtful)?;
-            } else if this.plan.kernel == Kernel::Along && this.along.evaluate(batch, 0)? {
+            } else if this.plan.kernel == Kernel::Along && this.along.evaluate(batch, 0, ticker)? {
                 risks.copy_from_slice(this.along.risks());
             } else {
                 this.doubtful.push(0);
             }
             for &row in &this.doubtful {
-                this.exact.evaluate_checked::<V::Float>(batch, row)?;
+                this.exact.evaluate_checked::<V::Float>(batch, row, ticker)?;
                 V::Float::destination(risks).write(row * width, this.exact.risks());
             }
             Ok(())
@@ -203,7 +208,7 @@ impl<V: Vector> Evaluator<V::Float> for Kernels<'_, V> {
         let patience = if self.runtime.kernel.is_some() { count } else { PATIENCE };
         while finished + rest.len() < count && rest.len() < finished + patience {
             let index = finished + rest.len();
-            match self.along.decide_pruned(pruner, batch, index, feasible)? {
+            match self.along.decide_pruned(pruner, batch, index, feasible, ticker)? {
                 Some(decision) => {
                     ((actions[index], risks[index]), finished) = (decision, finished + 1)
                 }

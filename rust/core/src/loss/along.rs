@@ -3,9 +3,13 @@
 use super::scaling::{is_cancelled, scaled_bound};
 use super::{Base, Loss};
 use crate::error::{Result, grown};
+use crate::parallel::Ticker;
 use crate::rows::RowIds;
 use crate::simd::math::SUM_RUN;
 use crate::simd::{Float, Vector, flatten, vectorized};
+
+/// From this many truths, one row can take long enough that it must notice an interruption.
+const LONG_LINE: usize = 256;
 
 /// Evaluates a loss a row at a time, straight from the caller's arrays.
 pub struct RowLoss<'a, V: Vector> {
@@ -29,6 +33,7 @@ impl<'a, V: Vector> RowLoss<'a, V> {
         (weights, inverse): (&[V], V::Float),
         mut risks: &mut [V::Float],
         mut known: Option<V::Float>,
+        ticker: &mut Ticker,
     ) -> Result<V::Float> {
         let truths = self.loss.truths;
         let mut bound = V::Float::zero();
@@ -39,7 +44,7 @@ impl<'a, V: Vector> RowLoss<'a, V> {
                 (_, Some(bound)) => bound,
                 (Base::Dense(table), None) => {
                     let scratch = grown(&mut self.line, V::Float::zero(), truths)?;
-                    let own_risks = &mut *own;
+                    let (own_risks, ticker) = (&mut *own, &mut *ticker);
                     let whole = table.in_place(&RowIds::Range(row..row + 1));
                     vectorized!(V, move {
                         let mut sizes = V::zero();
@@ -51,9 +56,12 @@ impl<'a, V: Vector> RowLoss<'a, V> {
                             };
                             let (total, size) = dot(costs, weights);
                             (*risk, sizes) = (total * inverse, sizes + size);
+                            if truths >= LONG_LINE {
+                                ticker.tick(truths)?;
+                            }
                         }
-                        sizes.reduce_sum()
-                    })
+                        Ok(sizes.reduce_sum())
+                    })?
                 }
                 (Base::Structured(structured), None) => {
                     structured.risks(&flatten(weights)[..truths], inverse, own, &mut self.line)?;

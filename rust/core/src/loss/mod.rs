@@ -154,9 +154,7 @@ impl<'a> Loss<'a> {
             let (scale, offset) = block.scale_and_offset(row);
             let fits = |base: f64| (scale * base + offset).abs() <= limit;
             let unfit = match &block.base {
-                Base::Dense(table) => (0..actions * truths)
-                    .map(|entry| (entry, table.get(row, entry)))
-                    .find(|&(_, base)| !fits(base)),
+                Base::Dense(table) => first_unfit(table, row, fits),
                 Base::Structured(structured) => structured.first_unfit(fits),
             };
             if let Some((entry, base)) = unfit {
@@ -183,6 +181,20 @@ impl<'a> Loss<'a> {
             whole
         })
     }
+}
+
+/// The place and value of the first entry of `row` that does not fit. It reads runs of entries,
+/// since a large table would take seconds entry by entry.
+fn first_unfit(table: &Rows, row: usize, fits: impl Fn(f64) -> bool) -> Option<(usize, f64)> {
+    const RUN: usize = 64;
+    let ([actions, truths], mut scratch) = (table.shape(), [0.0; RUN]);
+    (0..actions).find_map(|action| {
+        let end = (action + 1) * truths;
+        (end - truths..end).step_by(RUN).find_map(|first| {
+            let run = table.line(row, first..end.min(first + RUN), &mut scratch);
+            (first..).zip(run.iter().copied()).find(|&(_, base)| !fits(base))
+        })
+    })
 }
 
 fn unfit_problem<F: Float>(value: f64) -> String {

@@ -12,7 +12,7 @@ pub use score::Score;
 
 use super::sweep::{Extent, Sweep, sweep};
 use super::trellis::Trellis;
-use crate::error::{Result, filled};
+use crate::error::{Result, filled, reserve};
 use crate::parallel::Ticker;
 use crate::rows::FloatsMut;
 
@@ -161,7 +161,9 @@ impl Flow {
         let (mut mass, next) =
             (filled(0.0, trellis.contexts + 1)?, filled(0.0, trellis.contexts + 1)?);
         mass[trellis.contexts] = 1.0;
-        Ok(Self { mass, next, choices: Vec::new() })
+        let mut choices = Vec::new();
+        reserve(&mut choices, trellis.labels)?;
+        Ok(Self { mass, next, choices })
     }
 
     /// Takes `step`, calling `visit(context, choices, probability)` for each context that can

@@ -1,5 +1,7 @@
 //! Log weights that keep their small terms beside huge ones.
 
+use crate::sum::two_sum;
+
 /// A term from this size on is kept apart: it is a stand-in for a rule, not evidence.
 const HUGE: f64 = 1e9;
 /// Huge terms are counted in this unit, so that no partial sum overflows where the total does not.
@@ -114,12 +116,4 @@ impl Sum {
     fn times(self, power_of_two: f64) -> Self {
         Self { high: self.high * power_of_two, low: self.low * power_of_two }
     }
-}
-
-/// The rounded sum, and what the rounding lost.
-#[inline]
-fn two_sum(a: f64, b: f64) -> (f64, f64) {
-    let sum = a + b;
-    let from_b = sum - a;
-    (sum, (a - (sum - from_b)) + (b - from_b))
 }

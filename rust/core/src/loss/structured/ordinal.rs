@@ -5,7 +5,7 @@
 
 use super::sums::Running;
 use super::{Form, Fractional};
-use crate::error::{Error, Result, filled};
+use crate::error::{Error, Result, copied, filled};
 use crate::simd::math::SUM_RUN;
 use crate::simd::{Vector, vectorized};
 
@@ -44,7 +44,7 @@ impl Ordinal {
         let up = Sweep::new(&order, values, over, squared)?;
         order.reverse();
         let down = Sweep::new(&order, values, under, squared)?;
-        Ok(Self { up, down, values: values.to_vec(), over, under, squared })
+        Ok(Self { up, down, values: copied(values)?, over, under, squared })
     }
 
     /// The classes of the least value and of the greatest.
