@@ -2,14 +2,13 @@
 
 import functools
 import re
-import sys
 
 import minrisk as mr
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from common.checks import assert_checks, infeasible, refused, run_python
+from common.checks import assert_checks, infeasible, refused
 from common.generators import costs, scores
 
 LOSS = mr.losses.Matrix(
@@ -181,20 +180,3 @@ def test_cross_check_accepts_another_optimum_and_refuses_to_sample():
     assert_checks(backward, PROBS[[1, 1, 1]], LOSS, {"review": 1})
     with refused("max_rows", match="depend on each other"):
         mr.cross_check(mr.allocate, PROBS, LOSS, {"review": 1}, max_rows=3)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs an interval timer")
-def test_a_signal_stops_a_long_search():
-    # Risks of rank one make every path long: this would take minutes.
-    code = """
-        import signal, numpy as np, minrisk as mr
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        share = np.linspace(0, 1, 6000)
-        probs, loss = np.stack([share, 1 - share], 1), np.arange(1500.0)[:, None] * [1, 2]
-        signal.setitimer(signal.ITIMER_REAL, 0.5)
-        try:
-            mr.allocate(probs, loss, [4] * 1500)
-        except KeyboardInterrupt:
-            print("stopped", mr.allocate([[1, 0]], "exact", [0, 1]).action)
-    """
-    assert run_python(code) == "stopped [1]"

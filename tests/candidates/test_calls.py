@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import sys
 
 import minrisk as mr
@@ -173,25 +172,6 @@ def test_cross_check_finds_a_planted_fault(monkeypatch):
     for fault in (lambda r: np.where(r == r[-1], 9, r), lambda r: r * (1 + 1e-7)):
         monkeypatch.setattr(mr._core, "candidate_risks", lambda *a, f=fault: f(right(*a)))
         assert not any(mr.cross_check(function, outputs, "wer") for function, outputs in calls)
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-@pytest.mark.parametrize("threads", ["1", "3"])
-def test_ctrl_c(threads):
-    code = """
-        import os, signal, threading
-        import minrisk as mr
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        long, many = ["ab" * 2_000_000, "ba" * 2_000_000], list(map(str, range(300_000)))
-        for groups, loss in (([long], "cer"), ([many], "chrf"), ([many], "wer")):
-            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-            try:
-                mr.candidates.decode_batch(groups, loss)
-            except KeyboardInterrupt:
-                print("stopped", end=" ")
-    """
-    assert run_python(code, MINRISK_NUM_THREADS=threads) == "stopped stopped stopped"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")

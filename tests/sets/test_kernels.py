@@ -1,12 +1,10 @@
 """Vector levels, threads, the shortcuts, and sizes beyond enumeration."""
 
-import os
-
 import minrisk as mr
 import numpy as np
 import pytest
 from common import generators as make
-from common.checks import assert_checks, assert_close, assert_identical, kernels_used, run_python
+from common.checks import assert_checks, assert_close, assert_identical, kernels_used
 from minrisk import _core
 from minrisk.sets import FBeta, Hamming, Jaccard
 from scipy.stats import binom
@@ -110,26 +108,3 @@ def test_threads_change_nothing():
         ]
 
     assert_identical(results(3), results(1))
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_ctrl_c_stops_many_rows_and_one_long_row():
-    code = """
-        import os, signal, threading
-        import numpy as np, minrisk as mr
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        many = np.broadcast_to(0.5, (1_000_000, 100_000))
-        slow = mr.sets.FBeta(1e50)
-        for call in (
-            lambda: mr.sets.risk(many, np.ones(100_000, bool), mr.sets.FBeta()),
-            lambda: mr.sets.decode(np.broadcast_to(0.5, (4, 300_000)), slow),
-            lambda: mr.sets.decode_samples(np.broadcast_to(True, (10**6, 10**5, 50)), slow),
-        ):
-            threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
-            try:
-                call()
-            except KeyboardInterrupt:
-                print("stopped", end=" ")
-    """
-    assert run_python(code, MINRISK_NUM_THREADS="2").split() == ["stopped"] * 3

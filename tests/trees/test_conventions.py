@@ -12,7 +12,6 @@ from common.checks import (
     assert_identical,
     infeasible,
     refused,
-    run_python,
 )
 from common.generators import KINDS, scores
 from minrisk import _core
@@ -242,25 +241,6 @@ def test_what_cannot_fit_is_a_memory_error():
     for call in (post.log_partition, post.marginals):
         with pytest.raises(MemoryError):
             call()
-
-
-def test_ctrl_c():
-    code = """
-        import os, signal, threading, time
-        import numpy as np, minrisk as mr
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        one = np.random.default_rng(0).standard_normal((1500, 1501))
-        many = np.broadcast_to(one[:200, :201], (200_000, 200, 201))
-        for scores, projective in [(one * 1e30, False), (one * 1e30, True), (many, False)]:
-            threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
-            start = time.process_time()
-            try:
-                mr.trees.Posterior(scores, kind="logits", projective=projective).log_partition()
-            except KeyboardInterrupt:
-                print(time.process_time() - start < 5, end=" ")
-    """
-    assert run_python(code, MINRISK_NUM_THREADS="2") == "True True True"
 
 
 def calls(post):

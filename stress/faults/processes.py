@@ -1,0 +1,36 @@
+"""Pools of processes, started after a threaded call, and while another thread is in one."""
+
+from __future__ import annotations
+
+import multiprocessing
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+
+import minrisk as mr
+
+from ..calls import CALLS, bits, prepared
+from .threads import meanwhile, threaded_size
+
+
+def cases(quick: bool) -> list[str]:
+    return ["fork", "spawn"] if quick else multiprocessing.get_all_start_methods()
+
+
+def run(case: str, quick: bool) -> str:
+    # Python warns of any fork in a process with threads.
+    warnings.simplefilter("ignore", DeprecationWarning)
+    names, pools = (list(CALLS)[::4], 1) if quick else (list(CALLS), 3)
+    expected = list(map(_result, names))
+    busy = prepared("chain: best", threaded_size("chain: best"))
+    for _ in range(pools):
+        with ProcessPoolExecutor(2, multiprocessing.get_context(case)) as pool:
+            with meanwhile(busy.chain.best):
+                results = pool.map(_result, names)
+            for name, own, other in zip(names, expected, results, strict=True):
+                assert bits(own) == bits(other), f"{name} differs in the child"
+    return f"{pools * len(names)} identical results"
+
+
+def _result(name: str) -> object:
+    mr.set_num_threads(3)
+    return CALLS[name](prepared(name, threaded_size(name)))
