@@ -1,5 +1,7 @@
 """Faults that the differential run found, each on its smallest input."""
 
+import functools
+
 import minrisk as mr
 import numpy as np
 import pytest
@@ -139,3 +141,22 @@ def test_a_partial_sum_may_overflow_if_the_total_does_not(engine, huge):
 def test_a_possible_path_never_has_a_log_probability_of_minus_infinity(twin):
     with refused("emissions", match="overflows"):
         twin.chain.Posterior([[0, -1e308]] * 2, kind="logits").log_prob([1, 1])
+
+
+@pytest.mark.parametrize(("cost", "passes"), [(1e-316, True), (1e-295, False)])
+def test_only_a_subnormal_total_is_excused_its_last_digits(cost, passes):
+    rows = [[0.4, 0.0, 0.6], [0.3, 0.7, 0.0]]
+    tagged, costs = mr.chain.Posterior(rows), {"false_positive": cost, "false_negative": cost}
+    for function, args, options in [
+        (mr.chain.decode, (rows, cost * (1 - np.eye(3))), {}),
+        (mr.trees.decode, (mr.trees.Posterior(rows), [cost, cost]), {}),
+        (mr.spans.decode, (tagged, ["O", "B-X", "I-X"]), costs),
+    ]:
+
+        @functools.wraps(function)
+        def blurred(*args, real=function, **options):
+            decision = real(*args, **options)
+            decision._value = decision.risk * (1 + 1e-6)
+            return decision
+
+        assert mr.cross_check(blurred, *args, **options).ok is passes

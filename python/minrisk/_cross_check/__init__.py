@@ -62,7 +62,8 @@ def cross_check(
     share of the expected absolute loss of the returned and the best action; for a chain, of the
     largest absolute loss at each position, summed. A chain's log scores must be within that share
     of its length plus the absolute scores of the steps on the paths concerned. The risk that a
-    row reports, but not its action, may also leave out probabilities that underflow.
+    row reports, but not its action, may also leave out probabilities that underflow. A
+    structure's risk may be off by the smallest normal float64 at each position.
 
     Examples
     --------

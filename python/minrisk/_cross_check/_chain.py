@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -22,7 +21,7 @@ from ..reference.chain._layout import Layout, read
 from ..reference.chain._model import checked_sums
 from ..reference.chain._paths import Paths
 from ..reference.chain._posterior import log_partition, log_probs, paths_to_score, read_posterior
-from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair
+from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair, total_allowance
 
 
 def _best(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
@@ -243,16 +242,12 @@ def _score_allowance(layout: Layout, chain: _lattice.Lattice, *paths: list[int])
 
 
 def _risk_allowance(problem: Problem, sequence: Index) -> float:
-    """The precision's share of the largest absolute loss at each position.
-
-    Below the normal float64s a risk has too few digits for any share, in either twin.
-    """
-    precision, places = PRECISION[problem.layout.dtype], problem.layout.places(sequence)
+    places = problem.layout.places(sequence)
     largest = [max(abs(cost) for row in problem.table(place) for cost in row) for place in places]
     if problem.switch_costs is not None:
         switch = max(abs(cost) for row in problem.switch_costs for cost in row)
         largest += [rounded(switch)] * (len(places) - 1)
-    return sum(precision * cost for cost in largest) + len(places) * sys.float_info.min
+    return total_allowance(problem.layout.dtype, largest)
 
 
 CHECKS: dict[str, Callable[..., Comparison]] = {

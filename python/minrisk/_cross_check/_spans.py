@@ -16,7 +16,7 @@ from ..reference.spans._decode import Listed, Problem, listed, risk, span_array
 from ..reference.spans._from_tags import Tagged, stretches
 from ..spans._scheme import Scheme, read_scheme
 from ._chain import padding_problems
-from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair
+from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair, total_allowance
 
 
 def _probabilities(
@@ -83,7 +83,7 @@ def _decode(
             yield from differs(f"the probability of {row[1:4]}", row[4], known[4], precision)
         best_tags, best = problem.choose(len(places), spans, costs)
         own, least = risk(chosen, spans, costs), risk(best, spans, costs)
-        allowance = precision * largest * len(places)
+        allowance = total_allowance(layout.dtype, [largest] * len(places))
         if own - least > allowance:
             yield f"the tags {show(tags)} have risk {own!r}, but {show(best_tags)} have {least!r}"
         yield from differs("the risk of the spans", total, own, allowance)

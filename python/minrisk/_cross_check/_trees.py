@@ -18,7 +18,7 @@ from ..reference.trees._sentences import Sentence, Sentences, Tree, Values, part
 from ..trees import Posterior
 from ..trees._decode import read_problem
 from ..trees._model import read_heads
-from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair
+from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair, total_allowance
 
 
 def _best(result: Any, self: Posterior, on_infeasible: str) -> Comparison:
@@ -35,7 +35,7 @@ def _decode(result: Any, post: Posterior, loss: object, on_infeasible: str) -> C
 
     def goal(sentence: Sentence, index: Index) -> tuple[Values, float | None]:
         own = word_costs(batch, costs, index)
-        return negated_risks(sentence, own), sum(PRECISION[batch.dtype] * abs(c) for c in own)
+        return negated_risks(sentence, own), total_allowance(batch.dtype, own)
 
     return _chosen_trees(result, batch, on_infeasible, "risk", goal)
 
