@@ -180,6 +180,9 @@ def marginalize(
            [0.5 , 0.5 ]])
     """
     table, rows, labels = marginalize_arguments(outputs, probs, n_labels, kind)
+    if not table.shape[1]:
+        # With no position to fill, the core would read no row, and so check none.
+        _core.marginalize(rows, kind, np.zeros((len(table), 1), np.int64), 1)
     return _core.marginalize(rows, kind, table, labels)
 
 

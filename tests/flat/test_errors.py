@@ -155,6 +155,9 @@ def test_marginalize(twin):
         twin.marginalize(outputs, probs, 0)
     with refused("probs", (1,)):
         twin.marginalize(outputs, [probs, [0.5, 0.4]])
+    with refused("probs", (0,)):
+        twin.marginalize(np.zeros((2, 0), int), [np.nan, 3.0])
+    assert twin.marginalize(np.zeros((2, 0), int), probs).shape == (0, 1)
 
 
 @pytest.mark.parametrize("size", [2**46, 2**58])
