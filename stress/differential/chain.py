@@ -14,7 +14,9 @@ from .sequences import Sequences, constraint
 
 
 def viterbi(draw: Draw) -> Call:
-    model = Sequences(draw).model()
+    # Enough labels to prune among, or to take their logarithms in vectors.
+    is_wide = not (draw.medium or draw.large) and draw.chance(0.04)
+    model = Sequences(draw, draw.pick([9, 12, 17, 24, 32, 33, 40]) if is_wide else None).model()
     model |= {"constraint": model.pop("given", None), "on_infeasible": draw.on_infeasible()}
     return Call((), model, draw.ties)
 
