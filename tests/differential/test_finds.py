@@ -160,3 +160,10 @@ def test_only_a_subnormal_total_is_excused_its_last_digits(cost, passes):
             return decision
 
         assert mr.cross_check(blurred, *args, **options).ok is passes
+
+
+@pytest.mark.parametrize(("cost", "passes"), [(1e-320, True), (1e-305, False)])
+def test_only_subnormal_risks_tie_without_being_near(cost, passes):
+    worse = mr.Decision(np.int64(0), np.float64(2 * cost))
+    decode = functools.wraps(mr.decode)(lambda *_: worse)
+    assert mr.cross_check(decode, [1.0], [[2 * cost], [cost]]).ok is passes

@@ -6,13 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from ..reference._allocate import Allocation
 from ..reference._numbers import exact, rounded
 from ..reference._values import Index
 from ._comparison import Comparison, malformed_pair
-from ._flat import risk_allowance, wrong_risk
+from ._flat import risk_allowance, tie_width, wrong_risk
 
 
 def _allocate(result: Any, **arguments: Any) -> Comparison:
@@ -40,7 +38,7 @@ def _allocate(result: Any, **arguments: Any) -> Comparison:
                 yield f"action {name!r} is used {count} times, but its capacity is {most}"
         # Only the rows that differ count, so that a large risk elsewhere excuses nothing.
         excess, allowance, differing = 0, 0.0, []
-        spacing = float(np.finfo(dtype).smallest_subnormal)
+        spacing = tie_width(dtype)
         for index, own, risks, best in zip(problem.indices, actions, *problem.solve(), strict=True):
             if own != best:
                 excess += exact(risks[own]) - exact(risks[best])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..reference._flat import Choices, Joint, MaskedValues, first_least
 from ..reference._numbers import expectation
-from ..reference._values import Index
+from ..reference._values import Dtype, Index
 from ._comparison import PRECISION, Comparison, differs, malformed, malformed_pair
 
 
@@ -38,7 +39,7 @@ def _decode(
     on_infeasible: str,
 ) -> Comparison:
     problem = Choices(probs, loss, allowed, axis, kind)
-    batch, spacing = problem.rows.batch, float(np.finfo(problem.rows.dtype).smallest_subnormal)
+    batch, spacing = problem.rows.batch, tie_width(problem.rows.dtype)
 
     def problems(index: Index) -> Iterator[str]:
         action, risk = int(result.action[index]), float(result.risk[index])
@@ -51,7 +52,6 @@ def _decode(
             yield f"action {action} is not feasible; the reference has action {best}"
         else:
             allowance = risk_allowance(problem, index, action, best)
-            # Two risks that the working precision rounds alike are a tie.
             if risks[action] - risks[best] > max(allowance, spacing):
                 yield (
                     f"action {action} has risk {risks[action]!r}, but action {best} has "
@@ -91,6 +91,14 @@ def _marginalize(
 
     faults = malformed("the result", result, joint.shape, rows.dtype)
     return Comparison("row", rows.batch, faults, problems)
+
+
+def tie_width(dtype: Dtype) -> float:
+    """Risks that float32 rounds alike tie, and so do those that differ by a subnormal float64.
+
+    Both twins round each of a risk's terms, and neither has a wider float to fall back on.
+    """
+    return max(float(np.finfo(dtype).smallest_subnormal), sys.float_info.min)
 
 
 def risk_allowance(problem: Choices, index: Index, *actions: int) -> float:
