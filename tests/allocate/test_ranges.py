@@ -1,0 +1,39 @@
+"""Risks of every width of integer, and rows far into a batch."""
+
+import minrisk as mr
+import numpy as np
+import pytest
+from common.checks import assert_identical, infeasible
+
+from .test_optimum import allocate_risks
+
+
+@pytest.mark.parametrize("lowest", [-1070, -40])
+@pytest.mark.parametrize("octaves", [0, 5, 9, 30, 60, 70, 75, 100, 150, 310, 330, 700])
+def test_every_bit_of_a_risk_counts(lowest, octaves):
+    """Rows differ in a few bits at any place, and one tiny risk sets the unit."""
+    rng = np.random.default_rng(octaves)
+    for place in (0, 20, 50):
+        digits = rng.integers(2**52, 2**53, size=3) ^ (rng.integers(4, size=(12, 3)) << place)
+        risks = np.ldexp(digits * [1, -1, 1], lowest + octaves)
+        risks[0, 0] = np.ldexp(1.0, lowest + 52)
+        expected = allocate_risks(mr.reference, risks, [4, 4, 4])
+        assert_identical(allocate_risks(mr, risks, [4, 4, 4]), expected)
+
+
+@pytest.mark.parametrize("kind", ["logits", "weights"])
+@pytest.mark.parametrize("top", [-10, 60])
+def test_a_tiny_probability_counts_in_any_row(kind, top):
+    logits = np.tile([top, -np.inf], (7000, 1))
+    rows = [0, 2047, 2048, 4500, 6999]
+    logits[rows, 1] = top - 90
+    probs = (logits if kind == "logits" else np.exp(logits)).astype(np.float32)
+    action, _ = mr.allocate(probs, [[0, 1e30], [1e-12, 0]], None, kind=kind)
+    assert np.flatnonzero(action).tolist() == rows
+
+
+def test_a_row_with_nothing_allowed_is_named_far_into_a_batch():
+    allowed = np.ones((7000, 2), bool)
+    allowed[4500] = False
+    with infeasible(4500):
+        mr.allocate(np.full((7000, 2), 0.5), 1 - np.eye(2), None, allowed=allowed)
