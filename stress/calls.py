@@ -80,8 +80,11 @@ CALLS: dict[str, Callable[[Inputs], Any]] = {
     "candidates: cer": lambda x: candidates.decode_batch(x.groups, "cer"),
     "candidates: chrf++": lambda x: candidates.decode_batch(x.groups, "chrf++"),
     "automata: table": lambda x: constraints.Automaton(x.table, 0, [0]),
-    "automata: pattern": lambda x: constraints.pattern(x.labels, f"(0 .?){{{x.steps // 99},}} .*"),
-    "automata: long pattern": lambda x: constraints.pattern(x.labels, "0 " * x.steps),
+    # By name, since valgrind takes Python 3.11's int("0") for an undefined value.
+    "automata: pattern": lambda x: constraints.pattern(
+        x.tags, f"(O .?){{{x.steps // 99 + 1},}} .*"
+    ),
+    "automata: long pattern": lambda x: constraints.pattern(x.tags, "O " * x.steps),
     "automata: one_of": lambda x: constraints.one_of(x.labels, x.paths),
     "automata: product": lambda x: ~(x.counter & x.parity) | x.parity,
     "automata: wildcard": lambda x: x.counter.with_wildcard(),
