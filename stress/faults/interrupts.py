@@ -106,7 +106,7 @@ LARGE: dict[str, Callable[[], Call]] = {
         mr.risk, _random(30_000), np.broadcast_to(np.float32(3e38), (30_000, 30_000))
     ),
     "flat: ordinal": lambda: _with_logits(
-        mr.decode, _random(5 * 10**6), mr.losses.ordinal(_random(5 * 10**6))
+        mr.decode, _random(5 * 10**6), mr.losses.ordinal(range(5 * 10**6))
     ),
     "chain: long best": lambda: _chain(2 * 10**7, 9).best,
     "chain: long marginals": lambda: _chain(10**7, 9).marginals,
