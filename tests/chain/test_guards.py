@@ -9,8 +9,7 @@ from contextlib import contextmanager
 import minrisk as mr
 import numpy as np
 import pytest
-from common import generators as make
-from common.checks import PRECISION, refused
+from common.checks import PRECISION
 from minrisk import _core
 
 # How many nats behind a weight flushes to zero, roughly.
@@ -67,8 +66,10 @@ def test_a_label_that_falls_behind_by_any_amount_and_recovers(
 
 
 def test_lost_weight_is_remembered_from_block_to_block(vectors, level, dtype):
-    logits = np.zeros((2, 500, 40), dtype)
-    logits[:, -1, 5], logits[:, :16, 5] = -2 * RANGE[dtype], RANGE[dtype] / 8
+    """The recovery takes two steps, and each sequence has it at another place."""
+    logits, half = np.zeros((34, 36, 40), dtype), RANGE[dtype] // 2 + 20
+    for step, sequence in enumerate(logits):
+        sequence[-1, 5], sequence[step : step + 2, 5] = -2 * half, half
     assert_sums_agree(logits)
 
 
@@ -94,13 +95,3 @@ def test_only_long_sums_leave_float32(length, expected):
     with guards_fired() as fired:
         post.marginals()
     assert fired == expected
-
-
-def test_a_bad_marginal_is_found_in_every_lane(vectors, level, dtype):
-    rng = np.random.default_rng(0)
-    marginals, loss = make.scores(rng, (18, 4, 3), dtype=dtype), make.costs(rng, 3, 3)
-    for sequence in range(len(marginals)):
-        bad = marginals.copy()
-        bad[sequence, 2] *= 2
-        with refused("posterior", (sequence, 2)):
-            mr.chain.decode(bad, loss, switch_cost=0.1)

@@ -42,6 +42,24 @@ def test_many_rows_are_renormalised(level, dtype, own_tables):
     np.testing.assert_allclose(mr.decode(nearly, loss).risk, expected.min(1), PRECISION[dtype])
 
 
+def test_the_rows_after_a_doubtful_one_keep_their_places(level, dtype):
+    rng = np.random.default_rng(2)
+    probs, loss = make.scores(rng, (3000, 4)), rng.uniform(1, 4, (3, 4))
+    expected = probs @ loss.T
+    # Valid, but so near the limit that only the exact kernel says so.
+    probs[20] *= 1.0149
+    np.testing.assert_allclose(mr.risk(probs.astype(dtype), loss), expected, PRECISION[dtype])
+
+
+@pytest.mark.parametrize("own_tables", [False, True])
+def test_a_sum_that_overflows_before_it_is_renormalised(kernel, level, dtype, own_tables):
+    largest = np.finfo(dtype).max * np.array([0.999, 0.998], dtype)
+    loss = np.tile(largest[:, None], (ROWS, 1, 2) if own_tables else (1, 2))
+    probs = np.full((ROWS, 2), 0.505, dtype)
+    np.testing.assert_allclose(mr.risk(probs, loss), np.tile(largest, (ROWS, 1)), PRECISION[dtype])
+    assert (mr.decode(probs, loss).action == 1).all()
+
+
 def test_logits_that_look_like_probabilities(level, dtype):
     rng = np.random.default_rng(1)
     logits, loss = make.eighths(rng, (ROWS, 4)), rng.uniform(1, 4, (3, 4))

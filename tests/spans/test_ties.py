@@ -35,3 +35,21 @@ def test_ties_between_two_likely_taggings(scheme):
             action, risk = mr.spans.decode(post, labels, scheme=scheme, false_negative=3)
             assert (risk, tuple(action)) == risks[0]
     assert ties > 20
+
+
+def test_neighbours_that_no_tags_can_spell_are_not_both_taken(engine):
+    labels = ["O", "I-X"]
+    given = mr.constraints.one_of(labels, [["I-X", "O"], ["O", "I-X"]])
+    post = mr.chain.Posterior([[0.5, 0.5]] * 2, given=given)
+    action, risk = engine.spans.decode(post, labels, scheme="IOB1", false_negative=3)
+    assert (action.tolist(), risk) == ([0, 1], pytest.approx(2))
+
+
+def test_a_sequence_inherits_nothing_from_the_one_before():
+    rng, labels = np.random.default_rng(1), labels_of("IOB1")
+    batch = [rng.dirichlet(np.ones(len(labels)), length) for length in range(12, 1, -1)]
+    options = {"scheme": "IOB1", "false_negative": 20}
+    together = mr.spans.decode(mr.chain.Posterior(batch), labels, **options)
+    for probs, action in zip(batch, together.action, strict=True):
+        alone = mr.spans.decode(mr.chain.Posterior(probs), labels, **options)
+        np.testing.assert_array_equal(action, alone.action)
