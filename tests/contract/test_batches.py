@@ -2,7 +2,6 @@
 
 import minrisk as mr
 import numpy as np
-import pytest
 from common.checks import PRECISION, assert_close, assert_identical, refused
 
 from .calls import FIRST, GRID, MARK, ROWS, each
@@ -101,15 +100,11 @@ def test_a_padded_batch_never_takes_a_loss_for_its_steps_alone(twin, call):
 
 
 @each(lambda call: call.real is not None)
-def test_what_padding_holds_is_ignored(twin, call, request):
+def test_what_padding_holds_is_ignored(twin, call):
     arrays = call.arrays()
     for name in set(call.per_row) - {"mask", "lengths"}:
         arrays[name][~call.real] = {"f": np.nan, "i": -100, "b": False}[arrays[name].dtype.kind]
     parts, expected = call.parts(twin, **arrays), call.parts(twin)
-    assert_close(parts, expected, 1e-12)
-    if twin is mr and repr(call) == "chain.risk":
-        reason = "NaN in the loss's padding can change the last bit of a nearby risk"
-        request.applymarker(pytest.mark.xfail(reason=reason))
     assert_identical(parts, expected)
 
 

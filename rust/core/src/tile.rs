@@ -52,13 +52,20 @@ impl<V: Vector> Loader<V> {
         self.upcoming.fetch();
     }
 
-    /// Fills `tile` with the rows `ids`. Spare lanes of the last group hold other rows, or zeros.
+    /// Fills `tile` with the rows `ids`. Spare lanes of the last group hold zeros.
     pub fn load(&mut self, rows: &Rows, ids: &RowIds, tile: &mut [V]) -> Result<()> {
         let (width, count) = (rows.width(), ids.count());
         self.expect_more(rows, ids);
         if let RowIds::Range(range) = ids {
             let run = rows.run(range.start);
             if run.rows.len >= count.next_multiple_of(V::LANES) && load_in_place(&run, tile) {
+                // The rows beyond may be padding, whose NaN would send their lanes to the exact kernel.
+                if count % V::LANES > 0 {
+                    let last = tile.iter_mut().rev().take(width);
+                    last.for_each(|cell| {
+                        cell.lanes_mut()[count % V::LANES..].fill(V::Float::zero())
+                    });
+                }
                 return Ok(());
             }
         }

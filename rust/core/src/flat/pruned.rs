@@ -93,14 +93,14 @@ impl<'a, V: Vector> Pruner<'a, V> {
             // A finished risk and a bound each differ from the truth by a share of the magnitudes
             // that they add up. The margin covers both, so an action that ties is never pruned.
             let share = if V::Float::DOUBLE { 1e-11 } else { 1e-4 };
-            let (shift, shift_size) = (dot(&columns.minima, weights).0, dot(&columns.minima_sizes, weights).0);
+            let (shift, shift_size) = (dot(&columns.minima, weights), dot(&columns.minima_sizes, weights));
             let margin = 4.0 * share * shift_size.widen() + limits.noise(columns.bound).widen() + 1e-290;
             let (inverse, mut limit) = (V::Float::of(1.0) / total, f64::INFINITY);
             while let Some(action) = least_open(bounds, unit, limit) {
                 budget = budget.checked_sub(1)?;
                 let costs = table.line(0, action * truths..(action + 1) * truths, line);
                 prefetch(costs.as_ptr().addr(), size_of_val(costs).min(4 << 10));
-                let risk = dot(costs, weights).0;
+                let risk = dot(costs, weights);
                 (risks[action], bounds[action]) = (risk * inverse, CLOSED);
                 let shifted = (risk - shift).widen();
                 limit = limit.min(shifted.max(0.0) * (1.0 + share) + margin);

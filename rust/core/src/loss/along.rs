@@ -11,6 +11,9 @@ use crate::simd::{Float, Vector, flatten, vectorized};
 /// From this many truths, one row can take long enough that it must notice an interruption.
 const LONG_LINE: usize = 256;
 
+/// Independent sums, to keep the multipliers busy.
+const SUMS: usize = 4;
+
 /// Evaluates a loss a row at a time, straight from the caller's arrays.
 pub struct RowLoss<'a, V: Vector> {
     loss: &'a Loss<'a>,
@@ -43,21 +46,34 @@ impl<'a, V: Vector> RowLoss<'a, V> {
             let own_bound = match (&block.base, known.take()) {
                 (_, Some(bound)) => bound,
                 (Base::Dense(table), None) => {
-                    let scratch = grown(&mut self.line, V::Float::zero(), truths)?;
                     let (own_risks, ticker) = (&mut *own, &mut *ticker);
                     let whole = table.in_place(&RowIds::Range(row..row + 1));
+                    let scratch = grown(
+                        &mut self.line,
+                        V::Float::zero(),
+                        if whole.is_some() { 0 } else { SUMS * truths },
+                    )?;
                     vectorized!(V, move {
                         let mut sizes = V::zero();
-                        for (action, risk) in own_risks.iter_mut().enumerate() {
-                            let entries = action * truths..(action + 1) * truths;
-                            let costs = match whole {
-                                Some(whole) => &whole[entries],
-                                None => table.line(row, entries, scratch),
-                            };
-                            let (total, size) = dot(costs, weights);
-                            (*risk, sizes) = (total * inverse, sizes + size);
+                        let last = own_risks.len() - 1;
+                        for (group, risks) in own_risks.chunks_mut(SUMS).enumerate() {
+                            // Every action takes the same sums, so that duplicates tie.
+                            let mut lines = [&[][..]; SUMS];
+                            let mut scratch = &mut *scratch;
+                            for (action, line) in (group * SUMS..).zip(&mut lines) {
+                                let entries = action.min(last) * truths..(action.min(last) + 1) * truths;
+                                *line = match whole {
+                                    Some(whole) => &whole[entries],
+                                    None => table.line(row, entries, scratch.split_off_mut(..truths).unwrap_or_default()),
+                                };
+                            }
+                            let (totals, size) = dots::<V, SUMS, 1>(lines, weights);
+                            for (risk, total) in risks.iter_mut().zip(totals) {
+                                *risk = total * inverse;
+                            }
+                            sizes = sizes + size;
                             if truths >= LONG_LINE {
-                                ticker.tick(truths)?;
+                                ticker.tick(SUMS * truths)?;
                             }
                         }
                         Ok(sizes.reduce_sum())
@@ -89,42 +105,66 @@ impl<'a, V: Vector> RowLoss<'a, V> {
     }
 }
 
-/// The dot product, and a vector whose lanes add up to the magnitudes of `costs`.
+/// The dot product of `costs` and `weights`.
 #[inline(always)]
-pub fn dot<V: Vector>(costs: &[V::Float], weights: &[V]) -> (V::Float, V) {
-    // Independent sums, to keep the multipliers busy.
-    const WAYS: usize = 4;
-    let (zero, len) = (V::zero(), costs.len());
+pub fn dot<V: Vector>(costs: &[V::Float], weights: &[V]) -> V::Float {
+    dots::<V, 1, SUMS>([costs], weights).0[0]
+}
+
+/// The dot product of each of `lines`, which are equally long, in `WAYS` sums each; and a vector
+/// whose lanes add up to the magnitudes of all their entries.
+#[inline(always)]
+fn dots<V: Vector, const LINES: usize, const WAYS: usize>(
+    lines: [&[V::Float]; LINES],
+    weights: &[V],
+) -> ([V::Float; LINES], V) {
+    let (zero, len, mut results) = (V::zero(), lines[0].len(), [V::Float::zero(); LINES]);
     if len < V::LANES {
-        let (mut total, mut size) = (V::Float::zero(), V::Float::zero());
-        for (&cost, &weight) in costs.iter().zip(flatten(weights)) {
-            (total, size) = (total + cost * weight, size + cost.abs());
+        let mut size = V::Float::zero();
+        for (total, line) in results.iter_mut().zip(lines) {
+            for (&cost, &weight) in line.iter().zip(flatten(weights)) {
+                (*total, size) = (*total + cost * weight, size + cost.abs());
+            }
         }
-        return (total, V::select(V::first_lanes(1), V::splat(size), zero));
+        return (results, V::select(V::first_lanes(1), V::splat(size), zero));
     }
     // The last vector overlaps the one before it, so only its end counts.
     let (whole, is_new) = (len / V::LANES, !V::first_lanes(V::LANES - len % V::LANES));
-    let last = V::select(is_new, V::load(&costs[len - V::LANES..]), zero);
-    let (mut total, mut size) = (last * V::load(&flatten(weights)[len - V::LANES..]), last.abs());
-    let (blocks, rest) = weights[..whole].as_chunks::<WAYS>();
-    for (&weight, costs) in
-        rest.iter().zip(costs[(whole - rest.len()) * V::LANES..].chunks_exact(V::LANES))
-    {
-        (total, size) = (V::load(costs).mul_add(weight, total), size + V::load(costs).abs());
-    }
-    let mut costs = costs.chunks_exact(WAYS * V::LANES);
-    for run in blocks.chunks(SUM_RUN) {
-        let mut partial = [zero; WAYS];
-        for (weights, costs) in run.iter().zip(&mut costs) {
-            let mut sizes = zero;
-            for way in 0..WAYS {
-                let cost = V::load(&costs[way * V::LANES..]);
-                partial[way] = cost.mul_add(weights[way], partial[way]);
-                sizes = if way == 0 { cost.abs() } else { sizes + cost.abs() };
-            }
-            size = size + sizes;
+    let ((blocks, rest), mut totals, mut sizes) =
+        (weights[..whole].as_chunks::<WAYS>(), [zero; LINES], [zero; LINES]);
+    for ((total, size), line) in totals.iter_mut().zip(&mut sizes).zip(lines) {
+        let last = V::select(is_new, V::load(&line[len - V::LANES..]), zero);
+        (*total, *size) = (last * V::load(&flatten(weights)[len - V::LANES..]), last.abs());
+        for (&weight, costs) in
+            rest.iter().zip(line[(whole - rest.len()) * V::LANES..].chunks_exact(V::LANES))
+        {
+            (*total, *size) =
+                (V::load(costs).mul_add(weight, *total), *size + V::load(costs).abs());
         }
-        total = total + ((partial[0] + partial[1]) + (partial[2] + partial[3]));
     }
-    (total.reduce_sum(), size)
+    for (index, run) in blocks.chunks(SUM_RUN).enumerate() {
+        let (mut partials, mut parts, step) = ([[zero; WAYS]; LINES], lines, WAYS * V::LANES);
+        for part in &mut parts {
+            *part = &part[index * SUM_RUN * step..][..run.len() * step];
+        }
+        for (block, weights) in run.iter().enumerate() {
+            for ((partials, size), part) in partials.iter_mut().zip(&mut sizes).zip(parts) {
+                let costs = part[block * step..][..step].chunks_exact(V::LANES);
+                for ((partial, &weight), costs) in partials.iter_mut().zip(weights).zip(costs) {
+                    (*partial, *size) =
+                        (V::load(costs).mul_add(weight, *partial), *size + V::load(costs).abs());
+                }
+            }
+        }
+        for (total, partials) in totals.iter_mut().zip(&partials) {
+            for &partial in partials {
+                *total = *total + partial;
+            }
+        }
+    }
+    let mut size = zero;
+    for ((result, total), own) in results.iter_mut().zip(totals).zip(sizes) {
+        (*result, size) = (total.reduce_sum(), size + own);
+    }
+    (results, size)
 }

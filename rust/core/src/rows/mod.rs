@@ -252,7 +252,11 @@ impl<'a> Rows<'a> {
     #[inline]
     pub fn packed(&self, ids: &RowIds) -> Option<(Data<'a>, usize)> {
         let RowIds::Range(range) = ids else { return None };
-        let run = self.run(range.start);
+        let mut run = self.run(range.start);
+        if range.len() == 1 {
+            // One row lies end to end wherever the others are, as a shared table does.
+            run.rows = Axis::SINGLE;
+        }
         (run.is_packed() && run.rows.len >= range.len()).then_some((run.data, run.offset))
     }
 
