@@ -56,7 +56,9 @@ pub struct Stream<'a, V: Vector> {
 impl<'a, V: Vector> Stream<'a, V> {
     /// None unless `loss` is of that kind, and `rows` rows pay for it.
     pub fn new(loss: &'a Loss<'a>, rows: usize) -> Option<Self> {
-        let table = loss.plain_table().filter(|_| V::UNROLLS && suits(loss, rows))?;
+        let table = loss
+            .plain_table()
+            .filter(|_| loss.truths() <= V::MOST_UNROLLED && suits(loss, rows))?;
         let (mut costs, mut bound) = (vec![V::zero(); table.width()], V::zero());
         let entries = &mut [0.0; MOST_ENTRIES][..table.width()];
         table.read::<f64>(&RowIds::Range(0..1), entries);
@@ -126,10 +128,10 @@ impl<'a, V: Vector> Stream<'a, V> {
         groups: Range<usize>,
         sink: &mut impl Sink<V>,
     ) -> usize {
-        if const { !V::UNROLLS } {
-            return groups.start;
-        }
         with_width!(self.table.shape()[1], [2 3 4 5 6 7 8 9 10 11 12], TRUTHS => {
+            if const { V::MOST_UNROLLED < TRUTHS } {
+                return groups.start;
+            }
             self.groups::<TRUTHS>(input, groups, sink.reborrow())
         })
     }

@@ -18,7 +18,7 @@ struct Problem {
 }
 
 fn problem() -> impl Strategy<Value = Problem> {
-    prop_oneof![(1..70usize, 1..36usize, 1..36usize), (128..170usize, 1..6usize, 2..13usize)]
+    prop_oneof![(1..70usize, 1..36usize, 1..36usize), (128..170usize, 1..6usize, 2..5usize)]
         .prop_flat_map(|(count, actions, truths)| {
             let parts = (
                 vec(0..4u8, count * truths),

@@ -49,9 +49,13 @@ pub unsafe trait Vector:
     const LANES: usize;
     /// Whether [`Self::mul_add`] is known to round once.
     const FUSED: bool = false;
-    /// Whether loops over a few classes are compiled once for each count. That takes long, so it is
-    /// not done for CPUs that few still use.
-    const UNROLLS: bool = true;
+    /// The most classes for which loops are compiled once for each count. That takes long, so it is
+    /// not done for SSE2, which few still use, and only for a few counts in this crate's tests.
+    const MOST_UNROLLED: usize = match size_of::<Self>() {
+        ..=16 if cfg!(target_arch = "x86_64") => 0,
+        _ if cfg!(test) => 3,
+        _ => usize::MAX,
+    };
 
     /// Runs `body` in a function compiled for this vector's level.
     fn enter<R>(body: impl FnOnce() -> R) -> R;

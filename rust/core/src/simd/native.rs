@@ -51,7 +51,6 @@ macro_rules! vector {
             type Mask = <$inner as SimdBase<$level>>::Mask;
             const LANES: usize = $lanes;
             const FUSED: bool = $fused;
-            const UNROLLS: bool = cfg!(target_arch = "aarch64") || size_of::<Self>() > 16;
 
             inline_all! {
                 fn enter<R>(body: impl FnOnce() -> R) -> R { Self::token().vectorize(body) }

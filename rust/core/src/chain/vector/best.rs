@@ -67,6 +67,7 @@ impl<'a, V: Vector, const ALONG: bool> BestPath<'a, V, ALONG> {
     }
 
     /// Fills `table` from the scores of `block`. Returns `deepest`, brought up to date.
+    #[inline(never)]
     fn recur<const NARROW: usize>(
         &mut self,
         (block, first): (Block<V, ALONG>, usize),

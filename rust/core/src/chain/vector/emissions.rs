@@ -57,6 +57,7 @@ impl<V: Vector, const ALONG: bool> Tally<V, ALONG> {
     }
 
     /// Only logits are unrolled, since each kind takes code of its own.
+    #[inline(never)]
     fn convert<const NARROW: usize>(&mut self, block: &mut Block<V, ALONG>, to: impl Conversion) {
         let Block { kind, cells, allowed, remaining, .. } = *block;
         let rows = &mut *block.rows;

@@ -37,6 +37,7 @@ impl<V: Vector, const ALONG: bool> Keeper<V, ALONG> {
 
     /// `shares` has a row of the states' probabilities for each of `steps`, and each row of `table`
     /// starts with their weights.
+    #[inline(never)]
     pub fn keep<const NARROW: usize>(
         &mut self,
         (steps, remaining): (Range<usize>, Remaining<V>),

@@ -80,6 +80,7 @@ impl<'a, V: Vector, const ALONG: bool> Marginals<'a, V, ALONG> {
 
     /// Fills `table` from the weights of `block`. Returns the binary logarithms of what the
     /// contexts' weights were divided by and, at the first step, the total weight that remains.
+    #[inline(never)]
     fn recur<const NARROW: usize>(
         &mut self,
         (block, first): (Block<V, ALONG>, usize),
@@ -142,6 +143,7 @@ impl<'a, V: Vector, const ALONG: bool> Marginals<'a, V, ALONG> {
 
     /// Carries the distribution through the rows of `table`, from step `first` on, and writes it to
     /// `out`: by label, or else `by_state`.
+    #[inline(never)]
     fn flow<const NARROW: usize>(
         &mut self,
         (table, first): (&[V], usize),

@@ -13,16 +13,18 @@ pub fn known<const NARROW: usize>(len: usize) -> usize {
     if NARROW > 0 { NARROW } else { len }
 }
 
-/// Evaluates `$body` with the constant `$name` equal to `$narrow`, or to 0 in the layout along
-/// and for a `$vector` that is not unrolled.
+/// Evaluates `$body` with the constant `$name` equal to `$narrow`; or to 0, in the layout along and
+/// where `$vector` does not unroll that many.
 macro_rules! with_narrow {
     ($vector:ident, $along:ident, $narrow:expr, $name:ident => $body:expr) => {
-        if const { $along || !$vector::UNROLLS } {
-            const $name: usize = 0;
-            $body
-        } else {
-            $crate::simd::product::with_width!($narrow, [0 2 3 4 5 6 7 8 9 10 11 12], $name => $body)
-        }
+        $crate::simd::product::with_width!($narrow, [0 2 3 4 5 6 7 8 9 10 11 12], $name => {
+            if const { $along || $vector::MOST_UNROLLED < $name } {
+                const $name: usize = 0;
+                $body
+            } else {
+                $body
+            }
+        })
     };
 }
 pub(super) use with_narrow;

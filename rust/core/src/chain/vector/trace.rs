@@ -98,6 +98,7 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
     }
 
     /// Takes each step for all sequences at once.
+    #[inline(never)]
     fn follow_all<const NARROW: usize>(
         &mut self,
         table: &[V],
