@@ -23,3 +23,11 @@ def test_a_risk_that_overflows_is_refused(probability):
     post = mr.chain.Posterior([[1 - probability, probability, 0]] * 30)
     with refused("false_negative", match="overflows"):
         mr.spans.decode(post, BIO, false_positive=1e308, false_negative=1e308)
+
+
+@pytest.mark.parametrize("wrong", [1, 8])
+def test_a_sure_span_is_found_at_every_step_whatever_a_false_one_costs(kernel, wrong):
+    """Each is followed by quiet steps, and some end where a block of steps does."""
+    tags = (np.arange(3000) % 3 == np.arange(3)[:, None]).astype(int)
+    post = mr.chain.Posterior(np.eye(3)[tags])
+    np.testing.assert_array_equal(mr.spans.decode(post, BIO, false_positive=wrong).action, tags)
