@@ -47,6 +47,7 @@ nav:
   - Home: index.md
   - tutorial.md
   - conventions.md
+  - guarantees.md
   - Decisions:
       - costs.md
       - losses.md
