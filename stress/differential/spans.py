@@ -14,14 +14,15 @@ _ROLES = {"BIO": "BI", "IOB1": "IB", "IOE2": "IE", "BIOES": "BIES", "BILOU": "BI
 
 
 def probabilities(draw: Draw) -> Call:
-    call, _ = _on_posterior(draw)
+    call, _, _ = _on_posterior(draw)
     call.kwargs["min_prob"] = draw.pick([0.01, 0.01, 0.3, 0.5, 1e-6, 1e-30, 1.0])
     return call
 
 
 def decode(draw: Draw) -> Call:
-    call, types = _on_posterior(draw)
-    for name in ("false_positive", "false_negative"):
+    call, types, longest = _on_posterior(draw)
+    # Under lopsided costs every stretch is a candidate, which takes the reference minutes.
+    for name in ("false_positive", "false_negative") if longest < 200 else ():
         if draw.chance(0.4):
             call.kwargs[name] = draw.cost(signed=False)
         elif draw.chance(0.4):
@@ -35,11 +36,13 @@ def from_tags(draw: Draw) -> Call:
     return Call((sequences.paths(len(labels)), labels), {"scheme": scheme, **sequences.options})
 
 
-def _on_posterior(draw: Draw) -> tuple[Call, list[str]]:
+def _on_posterior(draw: Draw) -> tuple[Call, list[str], int]:
+    """A call, its types, and its longest sequence's length."""
     scheme, labels, types = _tagging(draw)
-    posterior = mr.chain.Posterior(**Sequences(draw, len(labels)).model())
+    sequences = Sequences(draw, len(labels))
+    posterior = mr.chain.Posterior(**sequences.model())
     options: dict[str, Any] = {"scheme": scheme, "on_infeasible": draw.on_infeasible()}
-    return Call((posterior, labels), options), types
+    return Call((posterior, labels), options), types, max(sequences.lengths, default=0)
 
 
 def _tagging(draw: Draw) -> tuple[str, list[str], list[str]]:

@@ -167,3 +167,13 @@ def test_only_subnormal_risks_tie_without_being_near(cost, passes):
     worse = mr.Decision(np.int64(0), np.float64(2 * cost))
     decode = functools.wraps(mr.decode)(lambda *_: worse)
     assert mr.cross_check(decode, [1.0], [[2 * cost], [cost]]).ok is passes
+
+
+def test_a_logit_whose_probability_is_subnormal_still_counts(engine):
+    risk = pytest.approx(np.exp(-712.0) * 1e300, rel=1e-9, abs=0)
+    action, least = engine.decode(
+        np.tile([0.0, -712.0], (9, 1)), [[0, 2e300], [0, 1e300]], kind="logits"
+    )
+    assert (action[0], least[0]) == (1, risk)
+    assert engine.sets.decode([-712.0], mr.sets.Hamming(1e-20, 1e300), kind="logits").action[0]
+    assert engine.sets.risk([-712.0], [False], mr.sets.Hamming(1, 1e300), kind="logits") == risk

@@ -24,8 +24,8 @@ fn bits_of<F: Float>(value: f64) -> u64 {
     F::rounded(value).index() as u64
 }
 
-/// e to the `x`, for `x <= 0`. It is exactly 1 at 0, and exactly 0 from a little below the
-/// smallest normal float on, so at -inf too. NaN stays NaN.
+/// e to the `x`, for `x <= 0`. It is exactly 1 at 0 and exactly 0 at -inf, and NaN stays NaN.
+/// Float32 gives 0 for most subnormals. Float64 keeps them, having nothing wider to fall back on.
 #[inline(always)]
 pub fn exp<V: Vector>(x: V) -> V {
     const TAYLOR: [f64; 13] = {
@@ -40,10 +40,12 @@ pub fn exp<V: Vector>(x: V) -> V {
     // The polynomial of least relative error, 1e-7, on [-ln 2 / 2, ln 2 / 2].
     const MINIMAX: [f64; 6] =
         [1.0, 0.999_999_702, 0.499_991_506, 0.166_676_37, 0.041_897_975, 0.008_290_307];
+    const LIFT: u32 = 64;
+    let bias = bias::<V::Float>() + if V::Float::DOUBLE { LIFT.into() } else { 0.0 };
     // Here the exponent's bits are all zero, which makes the power of two below 0.
-    let floor = V::of(-bias::<V::Float>() * LN_2);
+    let floor = V::of(-bias * LN_2);
     let x = V::select(x.less(floor), floor, x);
-    let origin = V::of(integer_origin::<V::Float>() + bias::<V::Float>());
+    let origin = V::of(integer_origin::<V::Float>() + bias);
     let biased = x.mul_add(V::of(LOG2_E), origin);
     let power = biased - origin;
     let rest = if V::FUSED && !V::Float::DOUBLE {
@@ -56,7 +58,8 @@ pub fn exp<V: Vector>(x: V) -> V {
     for &term in terms.iter().rev().skip(1) {
         series = series.mul_add(rest, V::of(term));
     }
-    series * biased.shift_left(V::Float::MANTISSA_BITS)
+    let lifted = series * biased.shift_left(V::Float::MANTISSA_BITS);
+    if V::Float::DOUBLE { lifted * V::of(1.0 / (1u128 << LIFT) as f64) } else { lifted }
 }
 
 /// The natural logarithm of finite `x >= 0`, subnormals included; -inf at 0.

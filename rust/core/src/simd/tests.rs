@@ -32,7 +32,12 @@ vector_test!(exp_is_accurate_and_exact_at_its_ends, V => {
         assert!(error < 4.0 * V::Float::GAP, "exp({x}) is off by {error}");
     }
     assert_eq!(at(math::exp::<V>, 0.0), 1.0);
-    for x in [V::Float::TINY.ln() - 1.0, -1e4, -V::Float::LARGEST, f64::NEG_INFINITY] {
+    for x in (709..=745).map(|nats| -f64::from(nats)).filter(|_| V::Float::DOUBLE) {
+        let error = (at(math::exp::<V>, x) - x.exp()).abs();
+        assert!(error <= f64::from_bits(1) + 4.0 * f64::EPSILON * x.exp(), "exp({x}) is off by {error}");
+    }
+    let vanishing = if V::Float::DOUBLE { -746.0 } else { V::Float::TINY.ln() - 1.0 };
+    for x in [vanishing, -1e4, -V::Float::LARGEST, f64::NEG_INFINITY] {
         assert_eq!(at(math::exp::<V>, x), 0.0);
     }
     assert!(at(math::exp::<V>, f64::NAN).is_nan());
