@@ -177,3 +177,10 @@ def test_a_logit_whose_probability_is_subnormal_still_counts(engine):
     assert (action[0], least[0]) == (1, risk)
     assert engine.sets.decode([-712.0], mr.sets.Hamming(1e-20, 1e300), kind="logits").action[0]
     assert engine.sets.risk([-712.0], [False], mr.sets.Hamming(1, 1e300), kind="logits") == risk
+
+
+def test_spans_whose_gains_overflow_have_a_finite_risk(engine):
+    post = engine.chain.Posterior([[0.25, 0.75]] * 4)
+    action, risk = engine.spans.decode(post, TAGS, false_positive=1e308, false_negative=1e308)
+    assert action.tolist() == [1] * 4
+    assert risk == pytest.approx(1e308, rel=1e-9)

@@ -11,7 +11,7 @@ use crate::chain::batch::{self, Job, Outputs};
 use crate::chain::forward::Walker;
 use crate::chain::sequences::Sequence;
 use crate::chain::solver::{Plan, Solver};
-use crate::error::{Error, OnInfeasible, Result, filled, reserve};
+use crate::error::{Error, OnInfeasible, Result, collected, filled, reserve};
 use crate::parallel::Ticker;
 use crate::runtime::Runtime;
 use choose::Chooser;
@@ -126,6 +126,14 @@ pub fn decode(
     if spellings.len() != costs.len() || tags.iter().any(|tag| tag.kind >= Some(costs.len())) {
         return Err(Error::input("labels", "needs a spelling and costs for each type"));
     }
+    // In this unit, sums of gains cannot overflow where the risk itself would not.
+    let is_huge = |costs: &Costs| costs.false_positive.max(costs.false_negative) > 1e280;
+    let unit = if costs.iter().any(is_huge) { (1u128 << 64) as f64 } else { 1.0 };
+    let costs = &collected(costs.iter().map(|costs| Costs {
+        false_positive: costs.false_positive / unit,
+        false_negative: costs.false_negative / unit,
+    }))?[..];
+    let prediction = Prediction { costs, ..prediction };
     let outputs = Outputs { cells: actions, width: 1, padding: -1, totals: risks, totals_width: 1 };
     each_tracked(model, tags, Wanted::Gainful(costs), outputs, runtime, || {
         let mut chooser = Chooser::new(prediction);
@@ -140,19 +148,20 @@ pub fn decode(
                 return model.no_path(sequence, on_infeasible);
             };
             let chosen = chooser.choose(&tracker.spans, &mut job.cells[..sequence.len], ticker)?;
-            job.totals[0] = risk(chosen, &tracker.expected, costs)?;
+            job.totals[0] = risk(chosen, &tracker.expected, costs, unit)?;
             place(chosen, sequence, found)
         }
     })
 }
 
-/// `expected` is the mean number of true spans of each type.
+/// `expected` is the mean number of true spans of each type, and `costs` are in `unit`s.
 #[inline]
-fn risk(chosen: &[Span], expected: &[f64], costs: &[Costs]) -> Result<f64> {
+fn risk(chosen: &[Span], expected: &[f64], costs: &[Costs], unit: f64) -> Result<f64> {
     let of_none: f64 = expected.iter().zip(costs).map(|(n, costs)| n * costs.false_negative).sum();
     let gained: f64 = chosen.iter().map(|span| costs[span.kind].gain(span.probability)).sum();
-    if of_none.is_finite() && gained.is_finite() {
-        return Ok((of_none - gained).max(0.0));
+    let risk = (of_none - gained).max(0.0) * unit;
+    if risk.is_finite() {
+        return Ok(risk);
     }
     Err(Error::input("false_negative", "adds up to a risk that overflows; use smaller units"))
 }
