@@ -135,8 +135,10 @@ impl<'a> Walker<'a> {
                     total += edge * weights[state];
                     (state, edge * weights[state])
                 }));
-                let inverse = 1.0 / total.max(f64::MIN_POSITIVE);
-                shares.iter_mut().for_each(|(_, share)| *share *= inverse);
+                // The total may be subnormal, and then has no finite inverse.
+                if total > 0.0 {
+                    shares.iter_mut().for_each(|(_, share)| *share /= total);
+                }
             };
             visitor.visit(step, states, choices, ticker)?;
         }
