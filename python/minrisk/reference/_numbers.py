@@ -12,6 +12,8 @@ from operator import mul
 
 Exact = int
 _ONE: Exact = 2**1074
+# In a smaller sum, the digits that subnormal products lose may show.
+_NEAR_UNDERFLOW = 1e-280
 
 
 def exact(value: float) -> Exact:
@@ -37,4 +39,8 @@ def log_sum(scores: Sequence[Exact]) -> Exact:
 
 def expectation(weights: Sequence[float], values: Sequence[float]) -> float:
     """The weighted mean. Dividing last keeps a tie between whole numbers a tie."""
-    return math.fsum(map(mul, weights, values)) / math.fsum(weights)
+    total = math.fsum(map(mul, weights, values))
+    if abs(total) < _NEAR_UNDERFLOW:
+        terms = (exact(w) * exact(v) for w, v in zip(weights, values, strict=True) if w and v)
+        return sum(terms) / (exact(math.fsum(weights)) * _ONE)
+    return total / math.fsum(weights)
