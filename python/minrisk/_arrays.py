@@ -78,6 +78,7 @@ def as_booleans(value: object, argument: str) -> Array:
         return array
     if array.size == 0 or holds_only(array, bool, np.bool_):
         return array.astype(bool)
+    refuse_column_of_arrays(array, argument, tuple)
     raise InputError.about(
         argument,
         f"has dtype {array.dtype}; pass booleans, True where feasible (for 0s and 1s, "
@@ -104,6 +105,7 @@ def as_integers(value: object, argument: str) -> Array:
     if holds_only(array, int, np.integer):
         array = np.array(array.tolist())
     if array.dtype.kind not in "iu" and array.size:
+        refuse_column_of_arrays(array, argument, tuple)
         raise InputError.about(argument, f"has dtype {array.dtype}; pass integers")
     if array.dtype.kind == "u":
         require(array <= np.iinfo(np.int64).max, array, argument, "it must fit in int64")
@@ -115,6 +117,14 @@ def holds_only(array: Array, *types: type) -> bool:
     return (
         array.dtype.kind == "O" and array.size > 0 and all(isinstance(x, types) for x in array.flat)
     )
+
+
+def refuse_column_of_arrays(array: Array, argument: str, *also: type) -> None:
+    """A series of lists or arrays, or of `also`, comes as objects and has lost their axes."""
+    if array.ndim and holds_only(array, np.ndarray, list, *also):
+        if array.ndim == 1:
+            raise InputError.about(argument, f"is a column of arrays; pass list({argument})")
+        raise InputError.about(argument, "has an array in each cell; pass list() of one column")
 
 
 def as_finite(value: object, argument: str) -> Array:
@@ -205,8 +215,7 @@ def _native_floats(array: Array, argument: str) -> Array:
     if array.dtype.kind not in "biufO" or is_text:
         held = "text" if is_text else f"values of dtype {array.dtype}"
         raise InputError.about(argument, f"holds {held}; pass an array of real numbers only")
-    if holds_only(array, np.ndarray, list) and array.ndim == 1:
-        raise InputError.about(argument, f"is a column of arrays; pass list({argument})")
+    refuse_column_of_arrays(array, argument, tuple)
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, as_array, as_integers
+from ._arrays import Array, as_array, as_integers, refuse_column_of_arrays
 from ._errors import InputError
 from ._options import as_count
 
@@ -88,6 +88,7 @@ def label_indices(
     """
     array = as_array(labels, argument)
     if array.dtype.kind in "OUS":
+        refuse_column_of_arrays(array, argument)
         # numpy turns numbers that are listed beside text into text.
         array = np.array(labels if isinstance(labels, list | tuple) else array, dtype=object)
         if real is not None:
