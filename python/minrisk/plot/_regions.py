@@ -23,6 +23,8 @@ from ._canvas import PLAIN, axes, colours, legend
 _TRIANGLE = np.array([[0, 0], [1, 0], [0.5, math.sqrt(3) / 2]])
 # Where an action only ties, rounding can leave it a region of about this length or area.
 _SLIVER = 1e-14
+# Beyond this, Matplotlib overflows as it places the limits and the ticks of an axis.
+_LARGEST_DRAWN = 1e306
 
 
 def regions(loss: object, *, probs: object = None, ax: Axes | None = None) -> Axes:
@@ -73,10 +75,13 @@ def regions(loss: object, *, probs: object = None, ax: Axes | None = None) -> Ax
         fitted = fit_loss(square, (), classes, zero_one_name="", argument="probs", labels=labels)
         actions = fitted.names or actions
     cells = [_cell(table, action) for action in range(len(table))]
-    ax = axes(ax)
     if classes == 2:
+        limits = _risk_limits(table, cells)
+        ax = axes(ax)
+        ax.set_ylim(limits)
         artists = _draw_lines(ax, table, cells, labels, points.reshape(-1, 2))
     else:
+        ax = axes(ax)
         artists = _draw_triangle(ax, cells, labels, points.reshape(-1, 3))
     entries = [
         (artist, name if len(cell) else f"{name} (never best)")
@@ -117,6 +122,19 @@ def _clipped(corners: Array, excess: Array) -> Array:
     return np.reshape(kept, (-1, len(excess)))
 
 
+def _risk_limits(table: Array, cells: list[Array]) -> tuple[float, float]:
+    """One dear mistake must not flatten the least risk, which is what there is to see."""
+    least = (np.concatenate(cells) @ table.T).min(axis=1)
+    low, high, dearest = float(least.min()), float(least.max()), float(table.max())
+    top = min(dearest, high + 1.5 * (high - low)) if high > low else dearest
+    if max(-low, top) > _LARGEST_DRAWN:
+        raise InputError.about(
+            "loss", f"has risks beyond {_LARGEST_DRAWN}, which no axis can show; use smaller units"
+        )
+    margin = 0.08 * (top - low or abs(top) or 1)
+    return low - margin, top + margin
+
+
 def _draw_lines(
     ax: Axes, table: Array, cells: list[Array], labels: Names, points: Array
 ) -> list[Artist]:
@@ -137,12 +155,6 @@ def _draw_lines(
             transform=ax.get_xaxis_transform(),
             rasterized=True,
         )
-    # One dear mistake would flatten the least risk, which is what there is to see.
-    least = (np.concatenate(cells) @ table.T).min(axis=1)
-    if spread := np.ptp(least):
-        top = min(table.max(), least.max() + 1.5 * spread)
-        margin = 0.08 * (top - least.min())
-        ax.set_ylim(least.min() - margin, top + margin)
     ax.set_xlim(0, 1)
     ax.set_xlabel(f"P({labels[1]})", **PLAIN)
     ax.set_ylabel("expected loss")
