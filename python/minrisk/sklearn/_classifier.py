@@ -8,6 +8,7 @@ import numpy as np
 import sklearn
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
 from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
@@ -21,6 +22,8 @@ from .._row_order import check_row_order
 from ._calibration import fit_calibrated
 from ._classes import action_names, match_classes, shared_loss
 from ._scorer import _mean_cost
+
+_SEMI_SUPERVISED = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
 
 
 class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -75,8 +78,9 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
         if self.calibrate or not is_frozen:
             y = column_or_1d(y, warn=True)
             assert_all_finite(y, input_name="y")
-            check_classification_targets(y)
-        classes = _known_classes(estimator) if is_frozen else unique_labels(y)
+            truths = y if is_frozen else _labelled(y, estimator, self.calibrate)
+            check_classification_targets(truths)
+        classes = _known_classes(estimator) if is_frozen else unique_labels(truths)
         # A loss that does not fit should fail before the training, not after it.
         match_classes(loss, classes)
         if sample_weight is not None:
@@ -154,6 +158,21 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
             tags.classifier_tags.multi_class = inner.classifier_tags.multi_class
             tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
         return tags
+
+
+def _labelled(y: Array, estimator: Any, calibrate: bool) -> Array:
+    """`y` without the -1s, if they tell a semi-supervised estimator that a row has no label."""
+    parts = (estimator, *estimator.get_params().values())
+    if y.dtype.kind in "US" or not any(isinstance(part, _SEMI_SUPERVISED) for part in parts):
+        return y
+    truths: Array = y[y != -1]
+    if calibrate and len(truths) < len(y):
+        raise InputError.about(
+            "y",
+            "has -1 for unlabelled rows, which calibration would take for a class; fit the "
+            "estimator first, wrap it in FrozenEstimator, and calibrate on labelled rows",
+        )
+    return truths
 
 
 def _known_classes(estimator: Any) -> Array:
