@@ -12,7 +12,7 @@ from .. import _core
 from .._arrays import Array, as_floats, check_leading_axes
 from .._errors import InputError
 from .._frames import column_names, is_series
-from .._labels import Names, label_index, order_by_name, show
+from .._labels import Names, by_index, order_by_name, show
 from .._loss import Block
 from .._observed import as_labels, refuse_numbers, to_indices
 from .._options import check_classes
@@ -94,10 +94,7 @@ class Table(NamedTuple):
         # Keys that cover every column and are not the indices can only be names.
         if names and set(mapping) == set(names) != set(range(self.classes)):
             return {column: mapping[name] for column, name in enumerate(names)}
-        keyed = {label_index(k, self.classes, names, argument): v for k, v in mapping.items()}
-        if len(keyed) < len(mapping):
-            raise InputError.about(argument, "has a class both by name and by index; use one")
-        return keyed
+        return by_index(mapping, self.classes, names, argument)
 
     def require_all(self, by_column: dict[int, Any], argument: str) -> None:
         names = self.names or range(self.classes)
