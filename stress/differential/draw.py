@@ -88,7 +88,7 @@ class Draw:
         """Finite log weights, in float64."""
         if self.ties:
             return self.rng.integers(-1, 2, shape).astype(float)
-        noise, style = self.rng.standard_normal(shape), self.between(0, 11)
+        noise, style = self.rng.standard_normal(shape), self.between(0, 12)
         if style < 3:
             return noise * self.pick([0.3, 1, 3])
         if style < 5:
@@ -104,6 +104,11 @@ class Draw:
         if style == 9:
             offsets = self.rng.integers(-1, 2, (*shape[:-1], 1))
             return noise + offsets * self.pick([100, 2000, 1e5, 1e7, 1e12])
+        if style == 10:
+            # So do a few huge numbers, of which the larger must not wipe out the smaller.
+            sizes = np.array([0, self.scale(), self.scale(), -self.pick(_STAND_INS)])
+            chosen = sizes[self.rng.integers(len(sizes), size=shape)]
+            return np.where(chosen == 0, noise, chosen * np.sign(noise))
         return np.round(noise) + noise * self.pick([0, 1e-15, 1e-9, 1e-7, 1e-4, 1e-3])
 
     def scores(self, shape: Shape, kind: str, forbidden: Array | None = None) -> Array:

@@ -79,6 +79,8 @@ class Sequences:
         if labels == 1 and kind == "logits":
             kind = "probs"
         model = {"emissions": self.rows(kind), "kind": kind, "transition_kind": step_kind}
+        if labels > 1 and not (draw.ties or draw.bad) and draw.chance(0.2 if draw.large else 0.02):
+            return self._sticky_model() | self.options
         if draw.chance(0.8):
             model["transitions"] = self._transitions(step_kind)
         for name in ("start", "end"):
@@ -89,6 +91,14 @@ class Sequences:
         if draw.chance(0.25):
             model["given"] = constraint(draw, labels)
         return model | self.options
+
+    def _sticky_model(self) -> dict[str, Any]:
+        """Two labels lead by turns, and no path changes its label, so that rounding adds up."""
+        draw, labels = self._draw, self.labels
+        rows = draw.rng.standard_normal((2, labels)) * draw.pick([1e-7, 1e-6, 1e-4])
+        rows[[0, 1], draw.shuffled(range(labels))[:2]] = draw.pick([3, 10, 20, 40, 80, 600])
+        logits = draw.cast(rows[np.arange(self.total) % 2])
+        return {"emissions": self.laid_out(logits), "kind": "logits", "transitions": np.eye(labels)}
 
     def _transitions(self, kind: str) -> Any:
         draw, labels = self._draw, self.labels

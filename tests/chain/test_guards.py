@@ -3,13 +3,10 @@
 No path changes its label, so each has the sum of one column as its score.
 """
 
-from collections import Counter
-from contextlib import contextmanager
-
 import minrisk as mr
 import numpy as np
 import pytest
-from common.checks import PRECISION
+from common.checks import PRECISION, guards_fired
 from minrisk import _core
 
 # How many nats behind a weight flushes to zero, roughly.
@@ -19,13 +16,6 @@ RANGE = {"float32": 87, "float64": 708}
 @pytest.fixture(params=["across", "along"])
 def vectors(request):
     _core.force_kernel(request.param)
-
-
-@contextmanager
-def guards_fired():
-    before, fired = Counter(_core.guard_counts()), set()
-    yield fired
-    fired.update(Counter(_core.guard_counts()) - before)
 
 
 def staying(logits, **options):
@@ -95,3 +85,20 @@ def test_only_long_sums_leave_float32(length, expected):
     with guards_fired() as fired:
         post.marginals()
     assert fired == expected
+
+
+@pytest.mark.parametrize(
+    ("dtype", "steps", "lead", "top"),
+    [
+        ("float32", 512, 1.85e-6, 40),
+        ("float32", 200, 1.85e-6, 40),
+        ("float32", 512, 4.6e-7, 10),
+        ("float32", 512, 1.1e-7, 3),
+        ("float64", 100_000, 5.5e-14, 600),
+    ],
+)
+def test_rounding_below_an_unused_leader_does_not_add_up(vectors, dtype, steps, lead, top):
+    logits = np.tile(np.array([lead, -lead, top], dtype), (steps, 1))
+    expected = 1 / (1 + np.exp(-2 * steps * float(logits[0, 0])))
+    marginals = staying(logits, allowed=[True, True, False]).marginals()
+    np.testing.assert_allclose(marginals[:, 0], expected, 0, PRECISION[dtype] / 2)

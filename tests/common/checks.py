@@ -96,6 +96,14 @@ def kernels_used():
     used.update(Counter(mr.build_info()["kernels"]) - before)
 
 
+@contextmanager
+def guards_fired():
+    """Gives a set that, after the block, holds the names of the guards that fired in it."""
+    before, fired = Counter(_core.guard_counts()), set()
+    yield fired
+    fired.update(Counter(_core.guard_counts()) - before)
+
+
 def under_kernel(kernel, function, *args, **kwargs):
     """The call's result with `kernel` forced. Afterwards none is."""
     _core.force_kernel(kernel)

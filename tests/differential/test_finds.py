@@ -184,3 +184,9 @@ def test_spans_whose_gains_overflow_have_a_finite_risk(engine):
     action, risk = engine.spans.decode(post, TAGS, false_positive=1e308, false_negative=1e308)
     assert action.tolist() == [1] * 4
     assert risk == pytest.approx(1e308, rel=1e-9)
+
+
+@pytest.mark.parametrize("huge", [1e308, -1e308])
+def test_no_paths_are_refused_like_any_other_number_of_them(twin, huge):
+    with refused("emissions", match="overflows"):
+        twin.chain.Posterior(np.full((2, 2), huge), kind="logits").top_k(0)

@@ -175,3 +175,21 @@ def test_other_rows_change_a_row_by_rounding_at_most(dtype):
     alone = np.array([mr.risk(row, loss, kind="logits") for row in logits[::2]])
     logits[1::2] *= 1e30
     assert_close(mr.risk(logits, loss, kind="logits")[::2], alone, 40 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("step", [1, -1, 2])
+def test_a_wide_row_of_masked_argmin_is_one_row(kernel, dtype, step):
+    width, places = 200_000, [5, 65_535, 65_536, 140_000, 199_999]
+    values = np.ones(width * abs(step), dtype)[::step]
+    allowed = np.ones(width * abs(step), bool)[::step]
+    values[places] = -np.inf
+    for place in places:
+        assert mr.masked_argmin(values, allowed) == place
+        values[place] = np.nan
+        with refused("values", (place,)):
+            mr.masked_argmin(values, allowed)
+        allowed[place] = False
+    allowed[:150_000], values[150_000:] = False, np.inf
+    assert mr.masked_argmin(values, allowed) == 150_000
+    allowed[:] = False
+    assert mr.masked_argmin(values, allowed, on_infeasible="mark") == -1

@@ -6,6 +6,7 @@ pub mod automaton;
 pub mod candidates;
 pub mod chain;
 pub mod error;
+mod fixed;
 pub mod flat;
 mod kind;
 pub mod loss;

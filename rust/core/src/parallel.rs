@@ -7,13 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, reserve};
 use crate::runtime::Runtime;
 
 /// Work is counted in units of about one vectorised multiply-add: very roughly 0.1 ns each.
 /// This much pays for starting a thread.
 pub const WORK_PER_THREAD: usize = 2_000_000;
 const WORK_PER_CHECK: usize = 2_000_000;
+const OVERDUE_WORK: usize = 500_000_000;
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Lets a long loop notice an interruption.
@@ -38,14 +39,40 @@ impl<'a> Ticker<'a> {
         if self.work < WORK_PER_CHECK { Ok(()) } else { self.check() }
     }
 
+    /// [`grown`](crate::error::grown), for a buffer that one item can make so large that the system
+    /// takes seconds to supply it.
+    #[inline]
+    pub fn grown<'v, T: Clone>(
+        &mut self,
+        items: &'v mut Vec<T>,
+        value: T,
+        len: usize,
+    ) -> Result<&'v mut [T]> {
+        while items.len() < len {
+            reserve(items, len - items.len())?;
+            let more = (len - items.len()).min(WORK_PER_CHECK / size_of::<T>());
+            items.resize(items.len() + more, value.clone());
+            self.tick(more * size_of::<T>())?;
+        }
+        Ok(&mut items[..len])
+    }
+
+    /// Counts a scalar pass over `len` numbers.
+    #[inline(always)]
+    pub fn pass(&mut self, len: usize) -> Result<()> {
+        self.tick(len.saturating_mul(10))
+    }
+
     #[cold]
     fn check(&mut self) -> Result<()> {
-        self.work = 0;
+        // The clock starts at the first check, which may come after one long step.
+        let is_overdue = std::mem::take(&mut self.work) >= OVERDUE_WORK;
         if self.stop.is_some_and(|stop| stop.load(Relaxed)) {
             return Err(Error::Interrupted);
         }
         let Some(interrupt) = self.interrupt else { return Ok(()) };
-        if self.last_poll.get_or_insert_with(Instant::now).elapsed() >= POLL_INTERVAL {
+        if is_overdue || self.last_poll.get_or_insert_with(Instant::now).elapsed() >= POLL_INTERVAL
+        {
             if interrupt() {
                 self.stop.inspect(|stop| stop.store(true, Relaxed));
                 return Err(Error::Interrupted);

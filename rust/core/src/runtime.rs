@@ -42,8 +42,10 @@ pub enum Guard {
     LargeTerm,
     /// Underflow may have cost a chain's marginals too much.
     ChainUnderflow,
-    /// A chain is too long for float32 sums.
+    /// Rounding could add up over a chain's steps.
     ChainDrift,
+    /// A chain's huge terms differ too much in size for two float64s to hold their sums.
+    HugeTerms,
     /// Rounding may have changed a best tree.
     TreeRounding,
     /// The trees' total weight is too small.
@@ -52,7 +54,7 @@ pub enum Guard {
 
 impl Guard {
     /// Every guard, and its name in diagnostics.
-    pub const ALL: [(Self, &'static str); 9] = [
+    pub const ALL: [(Self, &'static str); 10] = [
         (Self::RiskOverflow, "risk overflow"),
         (Self::RiskUnderflow, "risk underflow"),
         (Self::ActionsKept, "actions kept"),
@@ -60,6 +62,7 @@ impl Guard {
         (Self::LargeTerm, "large term"),
         (Self::ChainUnderflow, "chain underflow"),
         (Self::ChainDrift, "chain drift"),
+        (Self::HugeTerms, "huge terms"),
         (Self::TreeRounding, "tree rounding"),
         (Self::TreeUnderflow, "tree underflow"),
     ];

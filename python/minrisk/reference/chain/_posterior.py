@@ -61,9 +61,11 @@ class Posterior(fast.Posterior):
             best = _lattice.top_paths(model.chain(sequence), max(k, 1))
             if not best:
                 refuse_infeasible("sequence", sequence, mark)
-            for rank, (path, score) in enumerate(best[:k]):
+            # The best score must fit even if no path is wanted.
+            checked = [checked_score(score, "emissions", sequence) for _, score in best]
+            for rank, (path, _) in enumerate(best[:k]):
                 layout.write(layout.layer(paths, rank), sequence, path)
-                scores[(*sequence, rank)] = checked_score(score, "emissions", sequence)
+                scores[(*sequence, rank)] = checked[rank]
         return Best(paths, scores, model.labels, model.names)
 
     def sample(

@@ -57,17 +57,17 @@ pub fn index(
     ticker: &mut Ticker,
 ) -> Result<Vec<Order>> {
     let texts = &tokens.texts;
-    let (mut places, mut sorted) = (Vec::new(), filled(Place::default(), texts.symbols())?);
-    reserve(&mut places, texts.symbols())?;
+    let (mut places, mut sorted) = (Vec::new(), Vec::new());
+    ticker.grown(&mut sorted, Place::default(), texts.symbols())?;
+    ticker.grown(&mut places, Place::default(), texts.symbols())?;
     for text in 0..texts.len() {
-        places.extend(texts.span(text).map(|position| Place {
-            first_symbol: texts.symbol(position),
-            rest: 0,
-            text: text as u32,
-            position: position as u32,
-        }));
+        for (place, position) in places[texts.span(text)].iter_mut().zip(texts.span(text)) {
+            let first_symbol = texts.symbol(position);
+            *place = Place { first_symbol, rest: 0, text: text as u32, position: position as u32 };
+        }
+        ticker.pass(texts.span(text).len())?;
     }
-    let mut builder = Builder::new(tokens, roles)?;
+    let mut builder = Builder::new(tokens, roles, ticker)?;
     let mut orders = Vec::new();
     for length in 1..=longest {
         let sorted = &mut sorted[..places.len()];
@@ -122,10 +122,11 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(tokens: &'a Tokens, roles: &'a Roles) -> Result<Self> {
+    fn new(tokens: &'a Tokens, roles: &'a Roles, ticker: &mut Ticker) -> Result<Self> {
         let texts = &tokens.texts;
         let holders = filled(Count::default(), texts.len())?;
-        let held = filled(Count::default(), texts.symbols())?;
+        let mut held = Vec::new();
+        ticker.grown(&mut held, Count::default(), texts.symbols())?;
         let spans = (0..texts.len()).map(|text| texts.span(text));
         let free = collected(spans.map(|span| (span.start, span.end)))?;
         Ok(Self { tokens, roles, order: Order::default(), holders, held, free })

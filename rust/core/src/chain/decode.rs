@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Model;
 use super::batch::{self, Job, Outputs};
-use super::exact::Score;
+use super::exact::{Score, Split};
 use super::factors::{Edges, Factors, complete};
 use super::posterior::read_path;
 use super::risks::{Restrictions, Risks};
@@ -77,15 +77,17 @@ impl Costs<'_> {
     }
 
     /// Whether the precision `F` may have lost what decides a job, which has found its risk.
-    fn are_too_faint<F: Float, T>(&self, job: &Job<T, f64>) -> bool {
-        let exceeds = |limit| {
-            self.rows(&job.sequence).any(|row| self.loss.first_beyond(row, limit).is_some())
+    fn are_too_faint<F: Float, T>(&self, job: &Job<T, f64>, ticker: &mut Ticker) -> Result<bool> {
+        let mut exceeds = |limit| {
+            let mut rows = self.rows(&job.sequence);
+            let found = rows.find_map(|row| self.loss.first_beyond(row, limit, ticker).transpose());
+            found.transpose().map(|entry| entry.is_some())
         };
         let is_faint = |cost: &f64| *cost != 0.0 && cost.abs() <= FAINT;
-        !F::DOUBLE
+        Ok(!F::DOUBLE
             && job.totals[0].abs() <= 2.0 * FAINT * job.sequence.len as f64
-            && !exceeds(FAINT)
-            && (exceeds(0.0) || self.switch_costs().iter().any(is_faint))
+            && !exceeds(FAINT)?
+            && (exceeds(0.0)? || self.switch_costs().iter().any(is_faint)))
     }
 
     fn check(&self, model: &Model) -> Result<()> {
@@ -148,14 +150,14 @@ pub fn decode<F: Float>(
             let have_paths = risks.prepare(jobs, ticker)?;
             let members = jobs.iter_mut().zip(&have_paths).map(|(job, has_path)| {
                 let total =
-                    (*has_path != Ok(true)).then(|| has_path.clone().map(|_| Score::IMPOSSIBLE));
+                    (*has_path != Ok(true)).then(|| has_path.clone().map(|_| f64::NEG_INFINITY));
                 Member { sequence: &job.sequence, output: Output::Path(job.cells), total }
             });
             let scores = solver.solve(&mut risks, members.collect(), ticker)?;
             for ((job, score), has_path) in jobs.iter_mut().zip(scores).zip(have_paths) {
                 let outcome =
                     score.and_then(|score| finish(model, job, score, has_path?, on_infeasible));
-                if outcome.is_ok() && costs.are_too_faint::<F, _>(job) {
+                if outcome.is_ok() && costs.are_too_faint::<F, _>(job, ticker)? {
                     too_faint.store(true, Relaxed);
                 }
                 job.record(outcome)?;
@@ -172,12 +174,12 @@ pub fn decode<F: Float>(
 fn finish(
     model: &Model,
     job: &mut Job<i64, f64>,
-    score: Score,
+    score: f64,
     has_path: bool,
     on_infeasible: OnInfeasible,
 ) -> Result<()> {
-    job.totals[0] = 0.0 - score.value();
-    if score.is_possible() {
+    job.totals[0] = 0.0 - score;
+    if score.is_finite() {
         return Ok(());
     }
     job.cells.fill(-1);
@@ -225,7 +227,7 @@ pub fn risk<F: Float>(
                             }
                             add_up(&mut risks, costs, &path, job, ticker)
                         });
-                    if outcome.is_ok() && costs.are_too_faint::<F, _>(job) {
+                    if outcome.is_ok() && costs.are_too_faint::<F, _>(job, ticker)? {
                         too_faint.store(true, Relaxed);
                     }
                     job.record(outcome)?;
@@ -252,11 +254,11 @@ fn add_up<F: Float>(
     let (count, sequence) = (costs.loss.actions(), &job.sequence);
     let block = RISKS_PER_BLOCK.div_ceil(count);
     let switches = path.windows(2).map(|pair| costs.switch(pair[0], pair[1]));
-    let mut total = switches.filter(|&cost| cost != 0.0).fold(Score::new(0.0), Score::plus);
+    let mut total = switches.filter(|&cost| cost != 0.0).fold(Split::new(0.0), Split::plus);
     for (index, chosen) in path.chunks(block).enumerate() {
         let rows = risks.of(sequence, index * block..index * block + chosen.len(), ticker)?;
         let terms = rows.chunks_exact(count).zip(chosen).map(|(row, &action)| row[action].widen());
-        total = terms.fold(total, Score::plus);
+        total = terms.fold(total, Split::plus);
     }
     job.totals[0] = total.value();
     if job.totals[0].is_finite() { Ok(()) } else { Err(risks.overflow(sequence)) }

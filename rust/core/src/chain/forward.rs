@@ -2,14 +2,14 @@
 
 use super::Model;
 use super::batch::Job;
-use super::exact::{self, Combine, Flow, Reader, Score, Step};
+use super::exact::{self, Combine, Flow, Reader, Step};
 use super::sequences::Sequence;
 use super::solver::{Kept, Member, Output, Solver};
 use super::sweep::TABLE_BYTES;
 use super::trellis::Trellis;
 use crate::error::{Result, filled, grown, reserve};
 use crate::parallel::Ticker;
-use crate::runtime::{Kernel, Runtime};
+use crate::runtime::Runtime;
 use crate::simd::MAX_LANES;
 
 /// States or contexts, each with a probability.
@@ -18,7 +18,7 @@ pub type Shares = Vec<(usize, f64)>;
 /// Follows a sequence step by step.
 pub trait Visitor {
     /// `states` has each state's probability at `step`. `choices(context, shares)` sets `shares` to
-    /// the states that can follow `context` into it, with their probabilities of doing so.
+    /// states with their probabilities of following `context` into it. Those left out have none.
     fn visit(
         &mut self,
         step: usize,
@@ -48,7 +48,7 @@ struct Record {
     rows: Vec<f64>,
     sums: Vec<f64>,
     /// The log partition, if a vector kernel found it.
-    total: Option<Score>,
+    total: Option<f64>,
 }
 
 impl<'a> Walker<'a> {
@@ -112,13 +112,13 @@ impl<'a> Walker<'a> {
     }
 
     /// Shows `visitor` the steps of a sequence of the group, if it has any path. It may leave out
-    /// those that no notable state calls for. Returns the log partition.
+    /// those that no notable state calls for. Returns the log partition, or -inf.
     pub fn walk(
         &mut self,
         sequence: &Sequence,
         visitor: &mut impl Visitor,
         ticker: &mut Ticker,
-    ) -> Result<Score> {
+    ) -> Result<f64> {
         let Record { steps, rows, total: Some(total), .. } = &self.records[sequence.member] else {
             return self.walk_exactly(sequence, visitor, ticker);
         };
@@ -150,20 +150,19 @@ impl<'a> Walker<'a> {
         sequence: &Sequence,
         visitor: &mut impl Visitor,
         ticker: &mut Ticker,
-    ) -> Result<Score> {
-        self.runtime.count(Kernel::Exact, usize::from(sequence.len > 0));
+    ) -> Result<f64> {
         let trellis = self.solver.trellis();
-        let mut reader = Reader::new(trellis, &mut self.model, sequence);
+        let mut reader = Reader::new(trellis, &mut self.model, sequence, &self.runtime);
         let (mut flow, mut states) = (Flow::new(trellis)?, filled(0.0, trellis.states.len())?);
         let (work, sums) = (reader.work(), &mut self.records[sequence.member].sums);
-        let mut walk = |step: &Step, ticker: &mut Ticker| {
+        let mut walk = |step: &dyn Step, ticker: &mut Ticker| {
             states.fill(0.0);
-            flow.advance(step, |_, choices, mass| {
+            flow.advance(step, ticker, |choices, mass| {
                 choices.iter().for_each(|&(state, share)| states[state] += mass * share);
-            });
+            })?;
             sums.iter_mut().zip(&states).for_each(|(sum, share)| *sum += share);
             let choices = |context, shares: &mut Shares| step.choices(context, shares);
-            visitor.visit(step.index, &states, choices, ticker)?;
+            visitor.visit(step.index(), &states, choices, ticker)?;
             ticker.tick(work)
         };
         exact::solve(&mut reader, Combine::Sum, Some(&mut walk), ticker)

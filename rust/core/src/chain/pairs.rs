@@ -31,7 +31,7 @@ pub fn pair_marginals<F: Float>(
                 let (trellis, scratch) = (&plan.trellis, &mut scratch);
                 let mut pairs = Pairs { trellis, tables: job.cells, scratch };
                 let outcome = walker.walk(&job.sequence, &mut pairs, ticker).and_then(|total| {
-                    if total.is_possible() {
+                    if total.is_finite() {
                         return Ok(());
                     }
                     job.cells.fill(F::zero());

@@ -2,7 +2,7 @@
 
 use super::Model;
 use super::batch::{self, Job, Outputs};
-use super::exact::{Reader, Score};
+use super::exact::{self, Combine, Reader, Score, Split, with_score};
 use super::sequences::Sequence;
 use super::solver::{Member, Output, Solver};
 use super::source::Source;
@@ -26,9 +26,9 @@ pub fn best(
         outputs,
         |path| Output::Path(path),
         runtime,
-        |job, score, _, _| {
-            job.totals[0] = score.value();
-            if score.is_possible() {
+        |job, score| {
+            job.totals[0] = score;
+            if score.is_finite() {
                 return Ok(());
             }
             job.cells.fill(-1);
@@ -51,8 +51,8 @@ pub fn marginals<F: Float>(
         outputs,
         |out| Output::Marginals(F::destination(out)),
         runtime,
-        |job, total, _, _| {
-            if total.is_possible() {
+        |job, total| {
+            if total.is_finite() {
                 return Ok(());
             }
             job.cells.fill(F::zero());
@@ -68,8 +68,8 @@ pub fn log_partition(model: &Model, totals: &mut [f64], runtime: &Runtime) -> Re
         Outputs::totals(totals),
         |_| Output::Total,
         runtime,
-        |job, total, _, _| {
-            job.totals[0] = total.value();
+        |job, total| {
+            job.totals[0] = total;
             Ok(())
         },
     )
@@ -84,27 +84,55 @@ pub fn log_prob(
     log_probs: &mut [f64],
     runtime: &Runtime,
 ) -> Result<()> {
-    let count = paths.width();
-    each_solved(
-        model,
-        Outputs { totals_width: count, ..Outputs::totals(log_probs) },
-        |_| Output::Total,
-        runtime,
-        |job, total, solver, ticker| {
-            let labels = read_paths(paths, spares, &job.sequence, model.emissions.width())?;
-            let label = |step: usize, path: usize| {
-                Some(labels[step * count + path]).filter(|&at| at >= 0.0).map(|at| at as usize)
-            };
-            let mut source = model;
-            let mut reader = Reader::new(solver.trellis(), &mut source, &job.sequence);
-            for (out, score) in job.totals.iter_mut().zip(reader.path_scores(count, label, ticker)?)
-            {
-                let score = if total.is_possible() { score } else { Score::IMPOSSIBLE };
-                *out = reader.as_float(score, |score| score.above(0.0, total).min(0.0))?;
+    let plan = &model.plan(runtime)?;
+    let outputs = Outputs { totals_width: paths.width(), ..Outputs::totals(log_probs) };
+    batch::run(&model.sequences, plan, 0, outputs, runtime, || {
+        let (mut solver, mut source) = (Solver::new(plan, runtime), model);
+        Box::new(move |jobs, ticker| {
+            let members = jobs.iter().map(|job| Member::new(&job.sequence, Output::Total));
+            let mut members = members.collect::<Vec<_>>();
+            solver.solve_with_vectors(&mut source, &mut members, ticker)?;
+            let totals = members.into_iter().map(|member| member.total).collect::<Vec<_>>();
+            for (job, total) in jobs.iter_mut().zip(totals) {
+                let reader = &mut Reader::new(&plan.trellis, &mut source, &job.sequence, runtime);
+                let (given, out) = ((paths, spares), &mut *job.totals);
+                let score = || match total {
+                    Some(total) => {
+                        score_paths(reader, Some(Split::new(total?)), given, out, ticker)
+                    }
+                    // A rounded total would not cancel the huge terms of a path.
+                    None => {
+                        with_score!(reader, ticker, score_paths(reader, None, given, out, ticker))
+                    }
+                };
+                let outcome = score();
+                job.record(outcome)?;
             }
             Ok(())
-        },
-    )
+        })
+    })
+}
+
+/// Writes the log-probabilities of one sequence's `paths`. `total` is its log partition, if known.
+fn score_paths<S: Score>(
+    reader: &mut Reader,
+    total: Option<S>,
+    (paths, spares): (&Rows, bool),
+    log_probs: &mut [f64],
+    ticker: &mut Ticker,
+) -> Result<()> {
+    let total = total.map_or_else(|| exact::solve_in(reader, Combine::Sum, None, ticker), Ok)?;
+    let count = paths.width();
+    let labels = read_paths(paths, spares, reader.sequence, reader.trellis.labels)?;
+    let label = |step: usize, path: usize| {
+        Some(labels[step * count + path]).filter(|&at| at >= 0.0).map(|at| at as usize)
+    };
+    for (out, score) in log_probs.iter_mut().zip(reader.path_scores::<S>(count, label, ticker)?) {
+        let is_possible = score.is_possible() && total.is_possible();
+        *out =
+            reader.as_float(if is_possible { score.minus(total) } else { S::IMPOSSIBLE })?.min(0.0);
+    }
+    Ok(())
 }
 
 /// The steps of `sequence` in `paths`, each of which must be below `count`.
@@ -144,9 +172,8 @@ pub(super) fn each_exactly<T: Copy + Send + Sync, U: Send>(
     batch::run(&model.sequences, plan, outputs.width.saturating_mul(300), outputs, runtime, || {
         Box::new(move |jobs, ticker| {
             for job in jobs {
-                runtime.count(Kernel::Exact, usize::from(job.sequence.len > 0));
                 let mut source = model;
-                let mut reader = Reader::new(&plan.trellis, &mut source, &job.sequence);
+                let mut reader = Reader::new(&plan.trellis, &mut source, &job.sequence, runtime);
                 let outcome = solve(&mut reader, job.cells, job.totals, ticker);
                 job.record(outcome)?;
             }
@@ -156,12 +183,12 @@ pub(super) fn each_exactly<T: Copy + Send + Sync, U: Send>(
 }
 
 /// Solves every sequence for `output`, and then calls `finish` with its total.
-pub(super) fn each_solved<T: Copy + Send + Sync, U: Send>(
+fn each_solved<T: Copy + Send + Sync, U: Send>(
     model: &Model,
     outputs: Outputs<T, U>,
     output: fn(&mut [T]) -> Output<'_>,
     runtime: &Runtime,
-    finish: impl Fn(&mut Job<T, U>, Score, &Solver, &mut Ticker) -> Result<()> + Sync,
+    finish: impl Fn(&mut Job<T, U>, f64) -> Result<()> + Sync,
 ) -> Result<()> {
     let (plan, finish) = (&model.plan(runtime)?, &finish);
     batch::run(&model.sequences, plan, 0, outputs, runtime, || {
@@ -170,7 +197,7 @@ pub(super) fn each_solved<T: Copy + Send + Sync, U: Send>(
             let members = jobs.iter_mut().map(|job| Member::new(&job.sequence, output(job.cells)));
             let totals = solver.solve(&mut source as &mut dyn Source, members.collect(), ticker)?;
             for (job, total) in jobs.iter_mut().zip(totals) {
-                let outcome = total.and_then(|total| finish(job, total, &solver, ticker));
+                let outcome = total.and_then(|total| finish(job, total));
                 job.record(outcome)?;
             }
             Ok(())

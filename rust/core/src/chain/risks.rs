@@ -5,7 +5,6 @@ use std::ops::Range;
 use super::Model;
 use super::batch::Job;
 use super::decode::Costs;
-use super::exact::Score;
 use super::sequences::Sequence;
 use super::solver::{Member, Output, Plan, Solver};
 use super::source::Source;
@@ -89,8 +88,8 @@ impl<'a, F: Float> Risks<'a, F> {
             Member::new(&job.sequence, Output::Marginals(F::destination(own)))
         });
         let totals = solver.solve(&mut self.model, members.collect(), ticker)?;
-        let has_path = |(total, job): (Result<Score>, &Job<T, f64>)| {
-            if total?.is_possible() {
+        let has_path = |(total, job): (Result<f64>, &Job<T, f64>)| {
+            if total?.is_finite() {
                 return Ok(true);
             }
             self.check_loss(&job.sequence, ticker).map(|()| false)
@@ -100,11 +99,7 @@ impl<'a, F: Float> Risks<'a, F> {
 
     /// Fails at the first fault in the loss of a sequence whose risks will not be computed.
     fn check_loss(&self, sequence: &Sequence, ticker: &mut Ticker) -> Result<()> {
-        let loss = &self.costs.loss;
-        self.costs.rows(sequence).try_for_each(|row| {
-            loss.check_row::<F>(row)?;
-            ticker.tick(loss.work().saturating_mul(16))
-        })
+        self.costs.rows(sequence).try_for_each(|row| self.costs.loss.check_row::<F>(row, ticker))
     }
 
     /// The risks of `steps`, row by row.

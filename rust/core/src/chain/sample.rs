@@ -5,7 +5,7 @@ use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use super::Model;
 use super::batch::Outputs;
-use super::exact::{self, Combine, Step};
+use super::exact::{self, Combine, Step, WORK_PER_EDGE};
 use super::forward::{Memo, Shares};
 use super::posterior::each_exactly;
 use crate::error::{OnInfeasible, Result, filled};
@@ -28,21 +28,22 @@ pub fn sample(
         let mut generator = ChaCha8Rng::seed_from_u64(seed);
         generator.set_stream(sequence.index as u64);
         let (mut contexts, mut memo) = (filled(trellis.contexts, count)?, Memo::default());
-        let work = reader.work();
-        let mut walk = |step: &Step, ticker: &mut Ticker| {
+        let mut walk = |step: &dyn Step, ticker: &mut Ticker| {
             memo.reset(trellis.contexts + 1)?;
-            for (context, label) in contexts.iter_mut().zip(&mut paths[step.index * count..]) {
+            for (context, label) in contexts.iter_mut().zip(&mut paths[step.index() * count..]) {
+                let mut work = 0;
                 let bounds = memo.get(trellis, *context, |context, shares| {
                     step.choices(context, shares);
+                    work = WORK_PER_EDGE * shares.len();
                     accumulate(shares);
                 })?;
+                ticker.tick(200 + work)?;
                 let state = trellis.states[pick(bounds, generator.next_u64())];
                 (*label, *context) = (state.label.into(), state.context as usize);
-                ticker.tick(200)?;
             }
-            ticker.tick(work)
+            Ok(())
         };
-        if exact::solve(reader, Combine::Sum, Some(&mut walk), ticker)?.is_possible() {
+        if exact::solve(reader, Combine::Sum, Some(&mut walk), ticker)?.is_finite() {
             return Ok(());
         }
         paths.fill(-1);

@@ -1,6 +1,6 @@
 //! The choice of kernel, and the fallback from one to the next.
 
-use super::exact::{self, Combine, Reader, Score};
+use super::exact::{self, Combine, Reader};
 use super::sequences::Sequence;
 use super::source::Source;
 use super::sweep::TABLE_BYTES;
@@ -51,8 +51,8 @@ pub struct Kept<'a> {
 pub struct Member<'a> {
     pub sequence: &'a Sequence,
     pub output: Output<'a>,
-    /// Set once a kernel has finished it.
-    pub total: Option<Result<Score>>,
+    /// Set once a kernel has finished it; -inf if it has no path.
+    pub total: Option<Result<f64>>,
 }
 
 impl<'a> Member<'a> {
@@ -152,35 +152,33 @@ impl<'a> Solver<'a> {
         source: &mut dyn Source,
         mut members: Vec<Member>,
         ticker: &mut Ticker,
-    ) -> Result<Vec<Result<Score>>> {
-        self.solve_all(source, &mut members, ticker)?;
+    ) -> Result<Vec<Result<f64>>> {
+        self.solve_with_vectors(source, &mut members, ticker)?;
         let mut totals = Vec::with_capacity(members.len());
-        totals.extend(members.iter_mut().filter_map(|member| member.total.take()));
+        for Member { sequence, output, total } in members {
+            totals.push(match total {
+                Some(total) => total,
+                None => per_sequence(self.solve_exactly(source, sequence, output, ticker))?,
+            });
+        }
         Ok(totals)
     }
 
-    /// Sets the total of each of `members`, which are longest first.
-    pub fn solve_all(
-        &mut self,
+    fn solve_exactly(
+        &self,
         source: &mut dyn Source,
-        members: &mut [Member],
+        sequence: &Sequence,
+        output: Output,
         ticker: &mut Ticker,
-    ) -> Result<()> {
-        self.solve_with_vectors(source, members, ticker)?;
-        for Member { sequence, output, total } in
-            members.iter_mut().filter(|member| member.total.is_none())
-        {
-            self.runtime.count(Kernel::Exact, usize::from(sequence.len > 0));
-            let mut reader = Reader::new(&self.plan.trellis, source, sequence);
-            *total = Some(per_sequence(match output {
-                Output::Path(path) => exact::best_path(&mut reader, path, ticker),
-                Output::Marginals(out) => exact::marginals(&mut reader, out, ticker),
-                Output::States(_) | Output::Total => {
-                    exact::solve(&mut reader, Combine::Sum, None, ticker)
-                }
-            })?);
+    ) -> Result<f64> {
+        let mut reader = Reader::new(&self.plan.trellis, source, sequence, &self.runtime);
+        match output {
+            Output::Path(path) => exact::best_path(&mut reader, path, ticker),
+            Output::Marginals(mut out) => exact::marginals(&mut reader, &mut out, ticker),
+            Output::States(_) | Output::Total => {
+                exact::solve(&mut reader, Combine::Sum, None, ticker)
+            }
         }
-        Ok(())
     }
 
     fn try_vectors(

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::error::{Result, grown};
+use crate::error::Result;
 use crate::parallel::Ticker;
 
 /// The largest table that a thread keeps whole.
@@ -64,7 +64,8 @@ pub fn sweep<S: Sweep>(
     let blocks = len.div_ceil(block);
     let kept = if replays { blocks } else { 0 };
     let table_len = row.saturating_mul(if whole { len } else { block });
-    let cells = grown(cells, blank, table_len.saturating_add(carry.saturating_mul(kept + 1)))?;
+    let cells =
+        ticker.grown(cells, blank, table_len.saturating_add(carry.saturating_mul(kept + 1)))?;
     let (table, cells) = cells.split_at_mut(table_len);
     let (current, checkpoints) = cells.split_at_mut(carry);
     let steps = |index: usize| index * block..len.min((index + 1) * block);

@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 
 use super::Model;
 use super::batch::Outputs;
-use super::exact::{self, Combine, Reader, Score, Step};
+use super::exact::{self, Combine, Reader, Score, Scores, with_score};
 use super::posterior::each_exactly;
 use super::trellis::Trellis;
 use crate::error::{OnInfeasible, Result, collected, filled, reserve};
@@ -26,80 +26,76 @@ pub fn top_k(
 ) -> Result<()> {
     let outputs = Outputs { cells: paths, width: k, padding: -1, totals: scores, totals_width: k };
     each_exactly(model, outputs, runtime, |reader, paths, scores, ticker| {
-        let (trellis, sequence) = (reader.trellis, reader.sequence);
-        let paths = &mut paths[..sequence.len * k];
+        let paths = &mut paths[..reader.sequence.len * k];
         paths.fill(-1);
         scores.fill(f64::NEG_INFINITY);
-        let mut beam = Beam::new(trellis, k);
-        let mut walk = |step: &Step, ticker: &mut Ticker| {
-            beam.advance(step, ticker)?;
-            for (cell, prefix) in paths[step.index * k..].iter_mut().zip(&beam.prefixes) {
-                *cell = prefix.link as i64;
-            }
-            Ok(())
-        };
-        let total = exact::solve(reader, Combine::Best, (k > 0).then_some(&mut walk), ticker)?;
-        if !total.is_possible() {
-            return model.no_path(sequence, on_infeasible);
-        }
-        if k == 0 {
+        if with_score!(reader, ticker, search(reader, paths, scores, ticker))? {
             return Ok(());
         }
-        let found = beam.trace(paths, ticker)?;
-        score(reader, paths, found, scores, ticker)
+        model.no_path(reader.sequence, on_infeasible)
     })
 }
 
-/// Scores the first `found` paths from their own factors: the best score less a path's regret
-/// could cancel.
-fn score(
+/// Writes as many of the best paths as there are, and `scores` has room for. Tells whether the
+/// sequence has any.
+fn search<S: Score>(
     reader: &mut Reader,
-    paths: &[i64],
-    found: usize,
+    paths: &mut [i64],
     scores: &mut [f64],
     ticker: &mut Ticker,
-) -> Result<()> {
+) -> Result<bool> {
     let k = scores.len();
-    let label = |step: usize, path: usize| Some(paths[step * k + path] as usize);
-    let own = reader.path_scores(found, label, ticker)?;
-    for (slot, score) in scores.iter_mut().zip(own) {
-        *slot = reader.as_float(score, Score::value)?;
+    let mut beam = Beam::new(reader.trellis, k);
+    let mut walk = |step: &Scores<S>, ticker: &mut Ticker| {
+        beam.advance(step, ticker)?;
+        for (cell, prefix) in paths[step.index * k..].iter_mut().zip(&beam.prefixes) {
+            *cell = prefix.link as i64;
+        }
+        Ok(())
+    };
+    let total = exact::solve_in(reader, Combine::Best, (k > 0).then_some(&mut walk), ticker)?;
+    if k > 0 && total.is_possible() {
+        let found = beam.trace(paths, ticker)?;
+        // From their own factors: the best score less a path's regret could cancel.
+        let label = |step: usize, path: usize| Some(paths[step * k + path] as usize);
+        for (slot, score) in scores.iter_mut().zip(reader.path_scores::<S>(found, label, ticker)?) {
+            *slot = reader.as_float(score)?;
+        }
     }
-    Ok(())
+    Ok(total.is_possible())
 }
 
 #[derive(Clone, Copy)]
-struct Prefix {
+struct Prefix<S> {
     /// The score of the best path that starts with it, less that of the best path of all.
-    lead: Score,
+    lead: S,
     /// Its parent's place in the beam times the number of labels, plus its last label. Links are
     /// in the lexicographic order of their prefixes.
     link: usize,
     context: usize,
 }
 
-impl Prefix {
+impl<S: Score> Prefix<S> {
     fn rank(&self, other: &Self) -> Ordering {
-        let by_lead = other.lead.digits().partial_cmp(&self.lead.digits());
-        by_lead.unwrap_or(Ordering::Equal).then(self.link.cmp(&other.link))
+        other.lead.compare(&self.lead).then(self.link.cmp(&other.link))
     }
 }
 
-struct Beam<'a> {
+struct Beam<'a, S> {
     trellis: &'a Trellis,
     width: usize,
     /// In lexicographic order.
-    prefixes: Vec<Prefix>,
-    next: Vec<Prefix>,
+    prefixes: Vec<Prefix<S>>,
+    next: Vec<Prefix<S>>,
 }
 
-impl<'a> Beam<'a> {
+impl<'a, S: Score> Beam<'a, S> {
     fn new(trellis: &'a Trellis, width: usize) -> Self {
-        let empty = Prefix { lead: Score::new(0.0), link: 0, context: trellis.contexts };
+        let empty = Prefix { lead: S::new(0.0), link: 0, context: trellis.contexts };
         Self { trellis, width, prefixes: vec![empty], next: Vec::new() }
     }
 
-    fn advance(&mut self, step: &Step, ticker: &mut Ticker) -> Result<()> {
+    fn advance(&mut self, step: &Scores<S>, ticker: &mut Ticker) -> Result<()> {
         let Self { trellis, width, prefixes, next } = self;
         let mut worst_kept = None;
         next.clear();

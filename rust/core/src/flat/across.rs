@@ -7,6 +7,7 @@ use super::limits::Limits;
 use crate::error::{OnInfeasible, Result, grown};
 use crate::kind::{Kind, for_kind};
 use crate::loss::{Loss, SharedTables, TileLoss};
+use crate::parallel::Ticker;
 use crate::runtime::{Guard, Runtime};
 use crate::simd::{Float, Vector, vectorized};
 use crate::tile::{Loader, unrolled};
@@ -44,7 +45,11 @@ impl<'a, V: Vector> Tiles<'a, V> {
         }
     }
 
-    fn evaluate(&mut self, batch: &Batch) -> Result<(Evaluated<'_, V>, &mut Loader<V>)> {
+    fn evaluate(
+        &mut self,
+        batch: &Batch,
+        ticker: &mut Ticker,
+    ) -> Result<(Evaluated<'_, V>, &mut Loader<V>)> {
         let groups = batch.ids.count().div_ceil(V::LANES);
         let cells = grown(&mut self.cells, V::zero(), groups * (self.truths + self.actions + 1))?;
         let (weights, cells) = cells.split_at_mut(groups * self.truths);
@@ -52,8 +57,13 @@ impl<'a, V: Vector> Tiles<'a, V> {
         self.loader.load(batch.probs, &batch.ids, weights)?;
         self.loader.upcoming.fetch();
         normalise(batch.kind, self.truths, weights, inverses);
-        let bound =
-            self.loss.risks(&batch.loss_ids, (weights, inverses), risks, &mut self.loader)?;
+        let bound = self.loss.risks(
+            &batch.loss_ids,
+            (weights, inverses),
+            risks,
+            &mut self.loader,
+            ticker,
+        )?;
         Ok((Evaluated { risks, inverses, bound }, &mut self.loader))
     }
 
@@ -63,11 +73,12 @@ impl<'a, V: Vector> Tiles<'a, V> {
         batch: &Batch,
         out: &mut [V::Float],
         doubtful: &mut Vec<usize>,
+        ticker: &mut Ticker,
     ) -> Result<()> {
         self.loader.upcoming.end_tile();
         self.loader.upcoming.follows(out);
         let (actions, truths, runtime) = (self.actions, self.truths, self.runtime);
-        let (Evaluated { risks, inverses, bound }, loader) = self.evaluate(batch)?;
+        let (Evaluated { risks, inverses, bound }, loader) = self.evaluate(batch, ticker)?;
         let count = batch.ids.count();
         vectorized!(V, move {
             let is_bounded = Limits::new(truths).cannot_overflow(bound);
@@ -86,12 +97,13 @@ impl<'a, V: Vector> Tiles<'a, V> {
         feasible: &Feasible,
         (chosen, least): (&mut [i64], &mut [V::Float]),
         doubtful: &mut Vec<usize>,
+        ticker: &mut Ticker,
     ) -> Result<()> {
         self.loader.upcoming.end_tile();
         self.loader.upcoming.follows(chosen);
         self.loader.upcoming.follows(least);
         let (actions, truths, runtime) = (self.actions, self.truths, self.runtime);
-        let (Evaluated { risks, inverses, bound }, loader) = self.evaluate(batch)?;
+        let (Evaluated { risks, inverses, bound }, loader) = self.evaluate(batch, ticker)?;
         if let Some(allowed) = feasible.allowed {
             loader.forbid(allowed, &batch.loss_ids, risks)?;
         }

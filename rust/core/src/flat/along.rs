@@ -37,21 +37,23 @@ impl<'a, V: Vector> SingleRows<'a, V> {
         }
     }
 
-    fn read(&mut self, batch: &Batch, index: usize) -> Result<&mut [V]> {
+    fn read(&mut self, batch: &Batch, index: usize, ticker: &mut Ticker) -> Result<&mut [V]> {
         let truths = self.loss.truths();
-        let weights = grown(&mut self.weights, V::zero(), Layout::<true>::cells::<V>(truths))?;
+        let weights =
+            ticker.grown(&mut self.weights, V::zero(), Layout::<true>::cells::<V>(truths))?;
         let (row, padding) = flatten_mut(weights).split_at_mut(truths);
         batch.probs.read(&batch.ids.part(index..index + 1), row);
         if let Some(rest) = batch.probs.in_place::<V::Float>(&batch.ids.part(index..index + 1)) {
             prefetch(rest.as_ptr().addr() + size_of_val(row), size_of_val(row).min(4 << 10));
         }
         padding.fill(V::Float::of(batch.kind.impossible()));
+        ticker.tick(truths)?;
         Ok(weights)
     }
 
     /// Computes the risks of the batch's row `index`, and tells whether they can be trusted.
     pub fn evaluate(&mut self, batch: &Batch, index: usize, ticker: &mut Ticker) -> Result<bool> {
-        self.read(batch, index)?;
+        self.read(batch, index, ticker)?;
         self.normalise(batch.kind).map_or(Ok(false), |total| {
             self.apply_loss(batch.loss_ids.at(index), total, None, ticker)
         })
@@ -73,7 +75,7 @@ impl<'a, V: Vector> SingleRows<'a, V> {
         known: Option<V::Float>,
         ticker: &mut Ticker,
     ) -> Result<bool> {
-        let risks = grown(&mut self.risks, total, self.loss.actions())?;
+        let risks = ticker.grown(&mut self.risks, total, self.loss.actions())?;
         self.bound = self.row_loss.risks(
             row,
             (&self.weights, V::Float::of(1.0) / total),
@@ -95,7 +97,7 @@ impl<'a, V: Vector> SingleRows<'a, V> {
         ticker: &mut Ticker,
     ) -> Result<Option<(i64, V::Float)>> {
         let row = batch.loss_ids.at(index);
-        self.read(batch, index)?;
+        self.read(batch, index, ticker)?;
         let Some(total) = self.normalise(batch.kind).filter(|_| self.loss.scales_up(row)) else {
             return Ok(None);
         };
@@ -143,8 +145,9 @@ impl SingleRows<'_, f64> {
         ticker: &mut Ticker,
     ) -> Result<()> {
         let (id, row) = (batch.ids.at(index), batch.loss_ids.at(index));
-        let checked = batch.kind.check_distribution(self.read(batch, index)?);
+        let checked = batch.kind.check_distribution(self.read(batch, index, ticker)?);
         checked.map_err(|fault| batch.probs.error(id, fault.column, fault.problem))?;
+        ticker.pass(self.weights.len())?;
         // The check above is the verdict, and a little more lenient.
         let mut total = batch.kind.to_weights::<f64, true>(&mut self.weights).total;
         if total < 0.5 {
@@ -154,7 +157,7 @@ impl SingleRows<'_, f64> {
         if self.apply_loss(row, total, None, ticker)? && self.bound <= F::LARGEST {
             return Ok(());
         }
-        self.loss.check_row::<F>(row)?;
+        self.loss.check_row::<F>(row, ticker)?;
         let fit = |risks: &[f64]| risks.iter().all(|risk| risk.abs() <= F::LARGEST);
         if !fit(&self.risks) {
             // A sum over weights may overflow where the same sum over probabilities does not.
@@ -162,7 +165,7 @@ impl SingleRows<'_, f64> {
             self.row_loss.risks(row, (&self.weights, 1.0), &mut self.risks, None, ticker)?;
             total = 1.0;
         }
-        self.loss.mend(row, (&self.weights, total), &mut self.risks);
+        self.loss.mend(row, (&self.weights, total), &mut self.risks, ticker)?;
         if fit(&self.risks) { Ok(()) } else { Err(self.loss.overflow::<F>(row)) }
     }
 }

@@ -3,7 +3,7 @@
 use super::{Feasible, stream};
 use crate::error::{Error, Result, grown};
 use crate::parallel::{self, Ticker};
-use crate::rows::{Data, RowIds, Rows, Run};
+use crate::rows::{RowIds, Rows};
 use crate::runtime::{Kernel, Runtime};
 use crate::simd::{self, Float, Vector, WithVector, prefetch, vectorized};
 use crate::tile::Loader;
@@ -31,6 +31,7 @@ struct Call<'a> {
 }
 
 const ENTRIES_PER_TASK: usize = 1 << 18;
+const ENTRIES_PER_PART: usize = if cfg!(test) { 20 } else { 1 << 16 };
 const ENTRIES_PER_TILE: usize = 1 << 11;
 /// From this many vectors per row, reading along the row beats transposing it.
 const SHORTEST_ROW_ALONG: usize = 24;
@@ -101,19 +102,20 @@ impl<V: Vector> Worker<'_, V> {
                 done += stream::masked_argmin(arguments, first + done, &mut out[done..], columns);
                 let end = out.len().min(done + rows);
                 if done < end {
-                    self.tile(first + done, &mut out[done..end])?;
+                    self.tile(first + done, &mut out[done..end], ticker)?;
                 }
                 done = end;
             }
+            ticker.tick(2 * out.len() * width)?;
         } else {
             for (row, index) in (first..).zip(&mut *out) {
-                *index = self.row(row, kernel)?;
+                *index = self.row(row, kernel, ticker)?;
             }
         }
-        ticker.tick(2 * out.len() * width)
+        Ok(())
     }
 
-    fn tile(&mut self, first: usize, out: &mut [i64]) -> Result<()> {
+    fn tile(&mut self, first: usize, out: &mut [i64], ticker: &mut Ticker) -> Result<()> {
         let (ids, width) = (RowIds::Range(first..first + out.len()), self.values.width());
         let tile = grown(&mut self.tile, V::zero(), out.len().div_ceil(V::LANES) * width)?;
         self.loader.upcoming.end_tile();
@@ -137,42 +139,38 @@ impl<V: Vector> Worker<'_, V> {
             }
         });
         for row in doubtful {
-            out[row] = self.row(first + row, Kernel::Along)?;
+            out[row] = self.row(first + row, Kernel::Along, ticker)?;
         }
         Ok(())
     }
 
-    fn row(&mut self, row: usize, kernel: Kernel) -> Result<i64> {
-        let width = self.values.width();
-        let run = self.values.run(row);
-        let in_place = V::Float::slice(run.data).is_some() && run.columns[1].stride == 1;
-        let line = grown(&mut self.line, V::Float::zero(), if in_place { 0 } else { width })?;
-        let values = self.values.line(row, 0..width, line);
-        let allowed = match self.feasible.allowed.map(|allowed| (allowed, allowed.run(row))) {
-            None => None,
-            Some((_, Run { data: Data::Bool(bytes), offset, columns, .. }))
-                if columns[1].stride == 1 =>
-            {
-                Some(&bytes[offset..offset + width])
+    /// A wide row goes in parts, so that it needs little scratch space and can be interrupted.
+    fn row(&mut self, row: usize, kernel: Kernel, ticker: &mut Ticker) -> Result<i64> {
+        let (width, mut best) = (self.values.width(), None);
+        let longest = width.min(ENTRIES_PER_PART);
+        let line = grown(&mut self.line, V::Float::zero(), longest)?;
+        let bytes = grown(&mut self.bytes, 0, longest)?;
+        for first in (0..width).step_by(ENTRIES_PER_PART) {
+            let columns = first..width.min(first + ENTRIES_PER_PART);
+            let values = self.values.line(row, columns.clone(), line);
+            let allowed = self.feasible.allowed.map(|all| all.byte_line(row, columns, bytes));
+            let least = match kernel {
+                Kernel::Exact => least_one_by_one(values, allowed),
+                _ => least_of_row::<V>(values, allowed),
+            };
+            match least {
+                Least::At(at) if best.is_none_or(|(_, least)| values[at] < least) => {
+                    best = Some((first + at, values[at]));
+                }
+                Least::NanAt(at) => {
+                    let problem = "is nan; replace it, or forbid it with allowed=".into();
+                    return Err(self.values.error(row, Some(first + at), problem));
+                }
+                _ => {}
             }
-            Some((allowed, _)) => {
-                let bytes = grown(&mut self.bytes, 0, width)?;
-                allowed.read_bytes(&RowIds::Range(row..row + 1), bytes);
-                Some(&*bytes)
-            }
-        };
-        let least = match kernel {
-            Kernel::Exact => least_one_by_one(values, allowed),
-            _ => least_of_row::<V>(values, allowed),
-        };
-        match least {
-            Least::At(index) => Ok(index as i64),
-            Least::NothingAllowed => self.feasible.none(row),
-            Least::NanAt(column) => {
-                let problem = "is nan; replace it, or forbid it with allowed=".into();
-                Err(self.values.error(row, Some(column), problem))
-            }
+            ticker.tick(2 * values.len())?;
         }
+        best.map_or_else(|| self.feasible.none(row), |(index, _)| Ok(index as i64))
     }
 }
 

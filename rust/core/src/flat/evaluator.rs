@@ -118,7 +118,7 @@ impl<V: Vector> Kernels<'_, V> {
                 let rows = first..first + batch.ids.count();
                 let (actions, risks) = (&mut actions[rows.clone()], &mut risks[rows]);
                 if let Some(tiles) = &mut this.across {
-                    tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful)?;
+                    tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful, ticker)?;
                 } else if let Some(tiles) = &mut this.by_action {
                     tiles.decide(batch, feasible, (actions, risks), &mut this.doubtful)?;
                 } else if this.plan.kernel == Kernel::Along
@@ -178,7 +178,7 @@ impl<V: Vector> Evaluator<V::Float> for Kernels<'_, V> {
         self.each_tile((batch, risks), ticker, stream, |this, batch, first, risks, ticker| {
             let risks = &mut risks[first * width..][..batch.ids.count() * width];
             if let Some(tiles) = &mut this.across {
-                tiles.risks(batch, risks, &mut this.doubtful)?;
+                tiles.risks(batch, risks, &mut this.doubtful, ticker)?;
             } else if let Some(tiles) = &mut this.by_action {
                 tiles.risks(batch, risks, &mut this.doubtful)?;
             } else if this.plan.kernel == Kernel::Along && this.along.evaluate(batch, 0, ticker)? {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::scaling::{is_cancelled, scaled_bound};
 use super::{Base, Block, Loss};
 use crate::error::{Result, filled, grown};
+use crate::parallel::Ticker;
 use crate::rows::RowIds;
 use crate::simd::math::SUM_RUN;
 use crate::simd::product::{even_parts, rows_product, with_width};
@@ -108,6 +109,7 @@ impl<'a, V: Vector> TileLoss<'a, V> {
         (weights, inverses): (&[V], &[V]),
         risks: &mut [V],
         loader: &mut Loader<V>,
+        ticker: &mut Ticker,
     ) -> Result<V> {
         let (groups, pitch, truths) = (inverses.len(), self.loss.actions, self.loss.truths);
         let (mut first, mut bound) = (0, V::zero());
@@ -155,7 +157,7 @@ impl<'a, V: Vector> TileLoss<'a, V> {
                 if block.offset.is_some() {
                     own_bound = product.unless_cancelled(offsets, own_bound);
                 }
-                if self.loss.is_spoiled::<V::Float>(index, ids, sizes) {
+                if self.loss.is_spoiled::<V::Float>(index, ids, sizes, ticker)? {
                     own_bound = vectorized!(V, { V::of(f64::INFINITY) });
                 }
             }

@@ -81,6 +81,7 @@ impl<'a, V: Vector> RowLoss<'a, V> {
                 }
                 (Base::Structured(structured), None) => {
                     structured.risks(&flatten(weights)[..truths], inverse, own, &mut self.line)?;
+                    ticker.pass(truths)?;
                     V::Float::rounded(structured.bound())
                 }
             };
@@ -90,7 +91,12 @@ impl<'a, V: Vector> RowLoss<'a, V> {
             }
             let (scale, offset) = block.scale_and_offset(row);
             let sizes = (own_bound.widen(), scale.abs());
-            if self.loss.is_spoiled::<V::Float>(index, &RowIds::Range(row..row + 1), sizes) {
+            if self.loss.is_spoiled::<V::Float>(
+                index,
+                &RowIds::Range(row..row + 1),
+                sizes,
+                ticker,
+            )? {
                 bound = V::Float::of(f64::INFINITY);
             }
             let (scale, offset) = (V::Float::rounded(scale), V::Float::rounded(offset));

@@ -13,6 +13,7 @@ use std::sync::OnceLock;
 
 use crate::error::{Error, Result};
 use crate::kind::show;
+use crate::parallel::Ticker;
 use crate::rows::Rows;
 use crate::simd::Float;
 
@@ -138,8 +139,10 @@ impl<'a> Loss<'a> {
     }
 
     /// Fails at the first entry of `row`'s loss that is not finite in the precision `F`.
-    pub(crate) fn check_row<F: Float>(&self, row: usize) -> Result<()> {
-        let Some((place, value)) = self.first_beyond(row, F::LARGEST) else { return Ok(()) };
+    pub(crate) fn check_row<F: Float>(&self, row: usize, ticker: &mut Ticker) -> Result<()> {
+        let Some((place, value)) = self.first_beyond(row, F::LARGEST, ticker)? else {
+            return Ok(());
+        };
         let mut index = self.index(row);
         index.extend(place);
         Err(Error::input_at("loss", index, unfit_problem::<F>(value)))
@@ -147,23 +150,29 @@ impl<'a> Loss<'a> {
 
     /// The action, the truth and the value of `row`'s first entry that is NaN or larger in
     /// magnitude than `limit`.
-    pub(crate) fn first_beyond(&self, row: usize, limit: f64) -> Option<([usize; 2], f64)> {
+    pub(crate) fn first_beyond(
+        &self,
+        row: usize,
+        limit: f64,
+        ticker: &mut Ticker,
+    ) -> Result<Option<([usize; 2], f64)>> {
         let mut first_action = 0;
         for block in &self.blocks {
             let [actions, truths] = block.shape();
             let (scale, offset) = block.scale_and_offset(row);
             let fits = |base: f64| (scale * base + offset).abs() <= limit;
             let unfit = match &block.base {
-                Base::Dense(table) => first_unfit(table, row, fits),
+                Base::Dense(table) => first_unfit(table, row, fits, ticker)?,
                 Base::Structured(structured) => structured.first_unfit(fits),
             };
+            ticker.pass(actions + truths)?;
             if let Some((entry, base)) = unfit {
                 let place = [first_action + entry / truths, entry % truths];
-                return Some((place, scale * base + offset));
+                return Ok(Some((place, scale * base + offset)));
             }
             first_action += actions;
         }
-        None
+        Ok(None)
     }
 
     /// The error for a row whose loss is finite, but whose risks are not.
@@ -183,18 +192,45 @@ impl<'a> Loss<'a> {
     }
 }
 
-/// The place and value of the first entry of `row` that does not fit. It reads runs of entries,
-/// since a large table would take seconds entry by entry.
-fn first_unfit(table: &Rows, row: usize, fits: impl Fn(f64) -> bool) -> Option<(usize, f64)> {
+/// The place and value of the first entry of `row` that does not fit.
+fn first_unfit(
+    table: &Rows,
+    row: usize,
+    fits: impl Fn(f64) -> bool,
+    ticker: &mut Ticker,
+) -> Result<Option<(usize, f64)>> {
+    let [actions, truths] = table.shape();
+    for action in 0..actions {
+        let mut unfit = None;
+        each_cost(table, (row, action), ticker, |truth, base| {
+            if !fits(base) {
+                unfit.get_or_insert((action * truths + truth, base));
+            }
+        })?;
+        if unfit.is_some() {
+            return Ok(unfit);
+        }
+    }
+    Ok(None)
+}
+
+/// Calls `visit(truth, cost)` along one action's line of a table. It reads runs of entries, since
+/// a large table would take seconds entry by entry.
+fn each_cost(
+    table: &Rows,
+    (row, action): (usize, usize),
+    ticker: &mut Ticker,
+    mut visit: impl FnMut(usize, f64),
+) -> Result<()> {
     const RUN: usize = 64;
-    let ([actions, truths], mut scratch) = (table.shape(), [0.0; RUN]);
-    (0..actions).find_map(|action| {
-        let end = (action + 1) * truths;
-        (end - truths..end).step_by(RUN).find_map(|first| {
-            let run = table.line(row, first..end.min(first + RUN), &mut scratch);
-            (first..).zip(run.iter().copied()).find(|&(_, base)| !fits(base))
-        })
-    })
+    let (truths, mut scratch) = (table.shape()[1], [0.0; RUN]);
+    for first in (0..truths).step_by(RUN) {
+        let entries = action * truths + first..action * truths + truths.min(first + RUN);
+        let run = table.line(row, entries, &mut scratch);
+        (first..).zip(run).for_each(|(truth, &cost)| visit(truth, cost));
+        ticker.pass(run.len())?;
+    }
+    Ok(())
 }
 
 fn unfit_problem<F: Float>(value: f64) -> String {

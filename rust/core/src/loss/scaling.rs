@@ -1,6 +1,8 @@
 //! A scale and an offset come after the sum over the truths. This is what that can spoil.
 
-use super::{Base, Loss};
+use super::{Base, Loss, each_cost};
+use crate::error::Result;
+use crate::parallel::Ticker;
 use crate::rows::{RowIds, Rows};
 use crate::simd::{Float, Vector};
 
@@ -27,47 +29,63 @@ impl Loss<'_> {
         block: usize,
         ids: &RowIds,
         (bound, largest_scale): (f64, f64),
-    ) -> bool {
+        ticker: &mut Ticker,
+    ) -> Result<bool> {
         // A subnormal scale has few digits or none, which large costs show.
         let rounds_scale = || {
             let scales = (0..ids.count()).map(|at| self.blocks[block].scale_and_offset(ids.at(at)));
             scales.map(|(scale, _)| scale.abs()).any(|scale| scale > 0.0 && scale < F::TINY)
         };
-        self.magnifies_underflow::<F>(block, ids, largest_scale)
-            || (!F::DOUBLE && bound * F::GAP > 0.25 && rounds_scale())
+        Ok(self.magnifies_underflow::<F>(block, ids, largest_scale, ticker)?
+            || (!F::DOUBLE && bound * F::GAP > 0.25 && rounds_scale()))
     }
 
     /// Each product may lose `TINY * GAP` before the scale. That is harmless if it stays below
     /// `TINY`, or below what a probability of `TINY` would add to the risk.
     #[inline]
-    fn magnifies_underflow<F: Float>(&self, block: usize, ids: &RowIds, scale: f64) -> bool {
-        scale * self.truths as f64 * F::GAP > 0.25 && self.faintest(block, ids) < 4.0 * F::GAP
+    fn magnifies_underflow<F: Float>(
+        &self,
+        block: usize,
+        ids: &RowIds,
+        scale: f64,
+        ticker: &mut Ticker,
+    ) -> Result<bool> {
+        Ok(scale * self.truths as f64 * F::GAP > 0.25
+            && self.faintest(block, ids, ticker)? < 4.0 * F::GAP)
     }
 
     /// At most the mean magnitude of any action's costs other than 0, before the scale.
-    fn faintest(&self, block: usize, ids: &RowIds) -> f64 {
-        match &self.blocks[block].base {
-            Base::Dense(table) if !table.is_shared() => (0..ids.count())
-                .map(|at| faintest_action(table, ids.at(at)))
-                .fold(f64::INFINITY, f64::min),
-            Base::Dense(table) => *self.faintest[block].get_or_init(|| faintest_action(table, 0)),
-            Base::Structured(structured) => *self.faintest[block]
-                .get_or_init(|| structured.fractional().map_or(1.0, |form| form.least_cost())),
-        }
+    fn faintest(&self, block: usize, ids: &RowIds, ticker: &mut Ticker) -> Result<f64> {
+        let shared = match (&self.blocks[block].base, self.faintest[block].get()) {
+            (_, Some(&known)) => known,
+            (Base::Dense(table), None) if !table.is_shared() => {
+                return (0..ids.count()).try_fold(f64::INFINITY, |least, at| {
+                    Ok(faintest_action(table, ids.at(at), ticker)?.min(least))
+                });
+            }
+            (Base::Dense(table), None) => faintest_action(table, 0, ticker)?,
+            (Base::Structured(structured), None) => {
+                structured.fractional().map_or(1.0, |form| form.least_cost())
+            }
+        };
+        Ok(*self.faintest[block].get_or_init(|| shared))
     }
 
     /// Redoes, scaling entry by entry, those of `row`'s `risks` that even float64 may have spoiled.
     /// Its probabilities are `weights` over `total`.
-    pub(crate) fn mend(&self, row: usize, (weights, total): (&[f64], f64), mut risks: &mut [f64]) {
+    pub(crate) fn mend(
+        &self,
+        row: usize,
+        (weights, total): (&[f64], f64),
+        mut risks: &mut [f64],
+        ticker: &mut Ticker,
+    ) -> Result<()> {
+        let ids = &RowIds::Range(row..row + 1);
         for (index, block) in self.blocks.iter().enumerate() {
             let own = risks.split_off_mut(..block.shape()[0]).unwrap_or_default();
             let (scale, offset) = block.scale_and_offset(row);
             let is_spoiled = own.iter().any(|&risk| f64::bitmask(is_cancelled(risk, offset)) != 0)
-                || self.magnifies_underflow::<f64>(
-                    index,
-                    &RowIds::Range(row..row + 1),
-                    scale.abs(),
-                );
+                || self.magnifies_underflow::<f64>(index, ids, scale.abs(), ticker)?;
             let base: &dyn Fn(usize, usize) -> f64 = match &block.base {
                 _ if !is_spoiled => continue,
                 Base::Dense(table) => &|action, truth| table.get(row, action * self.truths + truth),
@@ -81,18 +99,23 @@ impl Loss<'_> {
                     weight / total * (scale * base(action, truth) + offset)
                 };
                 *risk = weights.iter().enumerate().map(term).sum();
+                ticker.tick(100 * self.truths)?;
             }
         }
+        Ok(())
     }
 }
 
-fn faintest_action(table: &Rows, row: usize) -> f64 {
-    let [actions, truths] = table.shape();
-    let mean = |action: usize| {
-        let sizes = (0..truths).map(|truth| table.get(row, action * truths + truth).abs());
-        let (sum, count) =
-            sizes.fold((0.0, 0), |(sum, n), size| (sum + size, n + (size > 0.0) as u64));
-        if count == 0 { f64::INFINITY } else { sum / count as f64 }
-    };
-    (0..actions).map(mean).fold(f64::INFINITY, f64::min)
+fn faintest_action(table: &Rows, row: usize, ticker: &mut Ticker) -> Result<f64> {
+    let mut least = f64::INFINITY;
+    for action in 0..table.shape()[0] {
+        let (mut sum, mut count) = (0.0, 0u64);
+        each_cost(table, (row, action), ticker, |_, cost| {
+            (sum, count) = (sum + cost.abs(), count + u64::from(cost.abs() > 0.0));
+        })?;
+        if count > 0 {
+            least = least.min(sum / count as f64);
+        }
+    }
+    Ok(least)
 }

@@ -73,12 +73,24 @@ pub(super) fn convert<F: Float>(data: Data, offset: usize, axes: [Axis; 2], out:
     }
 }
 
+/// The same for booleans, as bytes.
+pub(super) fn convert_to_bytes(data: Data, offset: usize, axes: [Axis; 2], out: &mut [u8]) {
+    if let Data::Bool(bytes) = data {
+        return map(bytes, offset, axes, out, |byte| byte);
+    }
+    let [outer, inner] = axes;
+    for (index, byte) in out.iter_mut().enumerate() {
+        let first = step(offset, index / inner.len, outer.stride);
+        *byte = (entry(data, step(first, index % inner.len, inner.stride)) != 0.0).into();
+    }
+}
+
 /// Along a shorter line, setting up the loop costs more than running it.
 const SHORTEST_LINE: usize = 8;
 
 /// Fills `out` row by row from the table with these `axes`.
 #[inline(always)]
-pub(super) fn map<T: Copy, U>(
+fn map<T: Copy, U>(
     data: &[T],
     offset: usize,
     [outer, inner]: [Axis; 2],

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 pub use array::{Array, Axis, step, unravel};
 pub use data::{Data, FloatsMut};
-use data::{convert, entry, line, map};
+use data::{convert, convert_to_bytes, entry, line};
 pub use ids::RowIds;
 
 use crate::error::{Error, Result, filled};
@@ -193,14 +193,7 @@ impl<'a> Rows<'a> {
 
     /// [`Self::read`] for booleans, as bytes.
     pub fn read_bytes(&self, ids: &RowIds, out: &mut [u8]) {
-        self.read_with(ids, out, |data, offset, axes, out| match data {
-            Data::Bool(bytes) => map(bytes, offset, axes, out, |byte| byte),
-            _ => {
-                let mut values = vec![0.0; out.len()];
-                convert::<f64>(data, offset, axes, &mut values);
-                out.iter_mut().zip(values).for_each(|(byte, value)| *byte = (value != 0.0).into());
-            }
-        });
+        self.read_with(ids, out, convert_to_bytes);
     }
 
     /// The entries `columns` of one row, which must lie in one line of it: in place if they are
@@ -222,6 +215,27 @@ impl<'a> Rows<'a> {
         }
         let scratch = &mut scratch[..columns.len()];
         convert(run.data, offset, line(scratch.len(), stride), scratch);
+        scratch
+    }
+
+    /// [`Self::line`] for booleans, as bytes.
+    #[inline]
+    pub fn byte_line<'s>(
+        &self,
+        row: usize,
+        columns: Range<usize>,
+        scratch: &'s mut [u8],
+    ) -> &'s [u8]
+    where
+        'a: 's,
+    {
+        let run = self.run(row);
+        let (offset, stride) = (run.place(columns.start), run.columns[1].stride);
+        if let (Data::Bool(bytes), 1) = (run.data, stride) {
+            return &bytes[offset..offset + columns.len()];
+        }
+        let scratch = &mut scratch[..columns.len()];
+        convert_to_bytes(run.data, offset, line(scratch.len(), stride), scratch);
         scratch
     }
 

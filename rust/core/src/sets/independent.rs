@@ -97,6 +97,7 @@ impl Job for Decode<'_> {
                         &limits,
                         shortcuts,
                         (&mut chain, &mut keys),
+                        ticker,
                     )?;
                     let risks = nested.along(&mut marginals, &chain, limits.min_size, ticker)?;
                     let best = first_least(risks);

@@ -10,7 +10,7 @@
 
 use super::marginals::{Chance, Marginals};
 use super::{Doubles, Overlap};
-use crate::error::{Result, grown, reserve};
+use crate::error::{Result, reserve};
 use crate::parallel::Ticker;
 use crate::simd::math::exp;
 use crate::simd::search::each_lane;
@@ -189,6 +189,7 @@ impl<V: Doubles> NestedRisks<V> {
         for &label in chain {
             self.chain.push(marginals.chance(label));
             marginals.present[label / V::LANES].lanes_mut()[label % V::LANES] = 0.0;
+            ticker.tick(100)?;
         }
         let sums = self.split_the_rest(marginals)?;
         self.risks.clear();
@@ -251,7 +252,7 @@ impl<V: Doubles> NestedRisks<V> {
         let blocks = optional.len().div_ceil(BLOCK).max(1);
         let states = 1 + optional.len().min(BLOCK) + blocks;
         let blank = Product { plain: V::zero(), errors: V::zero() };
-        let products = grown(&mut self.products, blank, states.saturating_mul(cells))?;
+        let products = ticker.grown(&mut self.products, blank, states.saturating_mul(cells))?;
         let (inside, products) = products.split_at_mut(cells);
         // Checkpoint b covers whatever follows block b.
         let (checkpoints, table) = products.split_at_mut(blocks * cells);

@@ -11,8 +11,10 @@ use super::marginals::Marginals;
 use super::ranking::rank_key;
 use super::{Doubles, Overlap};
 use crate::error::{Result, reserve};
+use crate::parallel::Ticker;
 use crate::simd::search::each_lane;
 use crate::simd::{flatten, vectorized};
+use crate::sort::sort_by;
 
 /// Lowers the threshold by more than its rounding error.
 const MARGIN: f64 = 1.0 - 1e-7;
@@ -28,12 +30,13 @@ pub fn likeliest<V: Doubles>(
     limits: &Limits,
     use_bound: bool,
     (chain, keys): (&mut Vec<usize>, &mut Vec<u128>),
+    ticker: &mut Ticker,
 ) -> Result<()> {
     chain.clear();
     reserve(chain, marginals.labels)?;
     let mut size = limits.max_size;
     if use_bound {
-        above_threshold(marginals, loss, limits, chain);
+        above_threshold(marginals, loss, limits, chain, ticker)?;
         size = chain.len().clamp(limits.min_size, limits.max_size);
     }
     if chain.len() < size {
@@ -44,10 +47,11 @@ pub fn likeliest<V: Doubles>(
     keys.clear();
     reserve(keys, chain.len())?;
     keys.extend(chain.drain(..).map(|label| rank_key(values[label], label)));
+    ticker.pass(keys.len())?;
     if size < keys.len() {
         keys.select_nth_unstable(size);
     }
-    keys[..size].sort_unstable();
+    sort_by(&mut keys[..size], &u128::cmp, ticker)?;
     chain.extend(keys[..size].iter().map(|&key| key as usize));
     Ok(())
 }
@@ -57,7 +61,8 @@ fn above_threshold<V: Doubles>(
     loss: &Overlap,
     limits: &Limits,
     chain: &mut Vec<usize>,
-) {
+    ticker: &mut Ticker,
+) -> Result<()> {
     let slack = vectorized!(V, {
         let cells = marginals.present.iter().zip(limits.allowed.chunks_exact(V::LANES));
         let (mut sum, mut top) = (V::zero(), V::zero());
@@ -92,8 +97,10 @@ fn above_threshold<V: Doubles>(
             kept += usize::from(present[label] >= threshold);
         }
         chain.truncate(kept);
+        ticker.pass(size)?;
         if kept == size {
             break;
         }
     }
+    Ok(())
 }

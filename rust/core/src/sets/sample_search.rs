@@ -13,6 +13,7 @@ use super::{Doubles, Overlap};
 use crate::error::{Result, filled, grown, reserve};
 use crate::parallel::Ticker;
 use crate::simd::{flatten, flatten_mut, vectorized};
+use crate::sort::sort_by;
 
 /// More than the rounding error of a score or a bound.
 const MARGIN: f64 = 1e-9;
@@ -71,6 +72,7 @@ impl<V: Doubles> Search<V> {
         ticker: &mut Ticker,
     ) -> Result<f64> {
         self.list_candidates(drawn, limits);
+        ticker.pass(drawn.labels)?;
         self.tabulate(drawn, ticker)?;
         let sizes = limits.max_size.min(self.candidates.len()) + 1;
         for by_size in [&mut self.bounds, &mut self.risks] {
@@ -176,8 +178,8 @@ impl<V: Doubles> Search<V> {
         let gains = &flatten(&self.gains)[..self.candidates.len()];
         self.ranked.clear();
         self.ranked.extend(gains.iter().zip(0..).map(|(&gain, place)| rank_key(gain, place)));
-        self.ranked.sort_unstable();
-        ticker.tick(self.candidates.len().saturating_mul(self.sizes.len() + 256))
+        ticker.tick(self.candidates.len().saturating_mul(self.sizes.len() + 50))?;
+        sort_by(&mut self.ranked, &u128::cmp, ticker)
     }
 
     /// The risk of the first `size` ranked labels. It is summed from the errors, since one minus

@@ -206,7 +206,7 @@ where
                 tracker.begin();
                 let outcome = walker.walk(&job.sequence, &mut tracker, ticker).and_then(|total| {
                     tracker.end(job.sequence.len, walker.sums(&job.sequence))?;
-                    finish(job, total.is_possible().then_some(&tracker), &mut found, ticker)
+                    finish(job, total.is_finite().then_some(&tracker), &mut found, ticker)
                 });
                 job.record(outcome)?;
             }

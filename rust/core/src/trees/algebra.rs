@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::fixed::{Fixed, LogSum, Score, ratio};
+use crate::fixed::{Fixed, LogSum, Score, ratio};
 use crate::rows::step;
 use crate::simd::Vector;
 

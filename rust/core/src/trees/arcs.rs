@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 
 use super::Model;
 use super::algebra::first_best;
-use super::fixed::Score;
 use super::sentences::Sentence;
 use super::table::{PAD, Table};
 use crate::error::{Error, Result, grown};
+use crate::fixed::Score;
 use crate::kind::{Kind, SUM_TOLERANCE, show};
 use crate::parallel::Ticker;
 use crate::rows::RowIds;
@@ -47,8 +47,12 @@ impl<V: Vector<Float = f64>> Arcs<V> {
         let scores = model.scores.rows(sentence.index, shape)?;
         let allowed = model.allowed.as_ref().map(|a| a.rows(sentence.index, shape)).transpose()?;
         let width = (words + 1).saturating_mul(relations);
-        grown(&mut self.entries, 0.0, width.saturating_mul(words).saturating_add(2 * PAD))?;
-        self.scores.resize(words, f64::IMPOSSIBLE)?;
+        ticker.grown(
+            &mut self.entries,
+            0.0,
+            width.saturating_mul(words).saturating_add(2 * PAD),
+        )?;
+        self.scores.resize(words, f64::IMPOSSIBLE, ticker)?;
         let step = BLOCK.div_ceil(width);
         for first in (0..words).step_by(step) {
             let block = first..words.min(first + step);
@@ -111,7 +115,7 @@ impl<V: Vector<Float = f64>> Arcs<V> {
         if relations == 1 {
             return Ok(());
         }
-        self.masses.reset(words, 1.0)?;
+        self.masses.reset(words, 1.0, ticker)?;
         vectorized!(V, {
             for word in 0..words {
                 for head in 0..=words {

@@ -5,9 +5,9 @@
 //! vector run over either end of a row.
 
 use super::algebra::{Algebra, Maximum, Total, Walks, first_best};
-use super::fixed::Score;
 use super::table::Table;
 use crate::error::{Result, grown};
+use crate::fixed::Score;
 use crate::parallel::Ticker;
 use crate::simd::{MAX_LANES, Vector, vectorized};
 
@@ -240,7 +240,7 @@ impl<A: Total> Chart<A> {
     ) -> Result<()> {
         let (words, total) = (self.words, self.get(Right, self.words, 0));
         self.lay_out(words, AroundPair)?;
-        marginals.reset(words, 0.0)?;
+        marginals.reset(words, 0.0, ticker)?;
         vectorized!(A::Lanes, {
             for width in (1..=words).rev() {
                 self.read_diagonals(arcs, width);

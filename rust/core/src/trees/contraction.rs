@@ -9,9 +9,9 @@
 use std::ops::Range;
 
 use super::algebra::Maximum;
-use super::fixed::Score;
 use super::table::Table;
 use crate::error::{Result, grown, reserve};
+use crate::fixed::Score;
 use crate::parallel::Ticker;
 use crate::simd::vectorized;
 

@@ -2,9 +2,9 @@
 
 use super::Model;
 use super::batch::{self, Task, Worker};
-use super::fixed::Score;
 use super::sentences::{PerSentence, Sentence};
 use crate::error::{OnInfeasible, Result, finite_risk, grown};
+use crate::fixed::Score;
 use crate::kind::show;
 use crate::parallel::Ticker;
 use crate::rows::RowIds;
@@ -90,7 +90,7 @@ impl Task for Decode<'_> {
             marginals[word][head] * share
         };
         // What is possible comes from the scores, since a marginal can underflow.
-        gains.reset(words, f64::IMPOSSIBLE)?;
+        gains.reset(words, f64::IMPOSSIBLE, ticker)?;
         for (word, cost) in costs.iter().map(|cost| cost / unit).enumerate() {
             for head in (0..=words).filter(|&head| arcs.scores[word][head].is_possible()) {
                 gains[word][head] = cost * chance(word, head);

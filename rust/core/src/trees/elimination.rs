@@ -7,9 +7,9 @@
 //! counts the root.
 
 use super::algebra::{Algebra, ExactTotal, first_best};
-use super::fixed::{Fixed, LogSum, Score, ratio};
 use super::table::Table;
 use crate::error::{Result, filled, grown};
+use crate::fixed::{Fixed, LogSum, Score, ratio};
 use crate::parallel::Ticker;
 use crate::simd::{Vector, vectorized};
 
@@ -43,7 +43,7 @@ impl Elimination {
         ticker: &mut Ticker,
     ) -> Result<Option<f64>> {
         let (words, pitch) = (weights.words(), weights.pitch());
-        self.reduced.resize(words, 0.0)?;
+        self.reduced.resize(words, 0.0, ticker)?;
         (0..words).for_each(|word| self.reduced[word].copy_from_slice(&weights[word]));
         // The likeliest child of the root may have no other head, and so no pivot without it.
         self.kept = first_best((0..words).map(|word| weights[word][0]));
@@ -80,7 +80,7 @@ impl Elimination {
         ticker: &mut Ticker,
     ) -> Result<()> {
         let (words, pitch) = (weights.words(), weights.pitch());
-        marginals.reset(words, 0.0)?;
+        marginals.reset(words, 0.0, ticker)?;
         vectorized!(V, {
             for word in 0..words {
                 let pivot = self.pivots[word];
@@ -154,8 +154,8 @@ pub fn exactly<const LIMBS: usize>(
 ) -> Result<Fixed<LIMBS>> {
     let (words, work) = (arcs.words(), ExactTotal::<LIMBS>::WORK);
     let (mut sums, mut reduced) = (Table::default(), Table::default());
-    sums.resize(words, LogSum::of(Fixed::IMPOSSIBLE))?;
-    reduced.resize(words, Fixed::IMPOSSIBLE)?;
+    sums.resize(words, LogSum::of(Fixed::IMPOSSIBLE), ticker)?;
+    reduced.resize(words, Fixed::IMPOSSIBLE, ticker)?;
     for word in 0..words {
         sums[word].iter_mut().zip(&arcs[word]).for_each(|(sum, &arc)| *sum = LogSum::of(arc));
     }
@@ -210,7 +210,7 @@ fn undo<const LIMBS: usize>(
     marginals: &mut Table<f64>,
     ticker: &mut Ticker,
 ) -> Result<()> {
-    marginals.reset(pivots.len(), 0.0)?;
+    marginals.reset(pivots.len(), 0.0, ticker)?;
     for (word, &pivot) in pivots.iter().enumerate() {
         let ((others, own), mut children) = (marginals.up_to(word), 0.0);
         for (other, row) in others.chunks_exact_mut(reduced.pitch()).enumerate() {

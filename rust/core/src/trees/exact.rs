@@ -3,11 +3,11 @@
 use super::algebra::{ExactBest, ExactTotal};
 use super::chart::Chart;
 use super::contraction::Contraction;
-use super::fixed::{Fixed, Score, WIDE, Wide};
 use super::solver::Weights;
 use super::table::Table;
 use super::{Shape, elimination};
 use crate::error::Result;
+use crate::fixed::{Fixed, Score, WIDE, Wide};
 use crate::parallel::Ticker;
 use crate::simd::math::power_of_two;
 
@@ -63,7 +63,7 @@ fn in_fixed_point<const LIMBS: usize>(
     ticker: &mut Ticker,
 ) -> Result<Table<Fixed<LIMBS>>> {
     let mut arcs = Table::default();
-    arcs.resize(scores.words(), Fixed::IMPOSSIBLE)?;
+    arcs.resize(scores.words(), Fixed::IMPOSSIBLE, ticker)?;
     for word in 0..scores.words() {
         for head in 0..=scores.words() {
             let others = masses.map_or(Fixed::NEUTRAL, |all| Fixed::new(all[word][head].ln()));

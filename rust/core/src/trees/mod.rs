@@ -11,7 +11,6 @@ mod contraction;
 mod decode;
 mod elimination;
 mod exact;
-mod fixed;
 mod posterior;
 mod rough;
 mod sentences;

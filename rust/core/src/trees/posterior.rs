@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 
 use super::Model;
 use super::batch::{self, Task, Worker};
-use super::fixed::{Score, Wide};
 use super::sentences::{PerSentence, Sentence};
 use crate::error::{OnInfeasible, Result, grown};
+use crate::fixed::{Score, Wide};
 use crate::parallel::Ticker;
 use crate::rows::RowIds;
 use crate::runtime::Runtime;

@@ -52,7 +52,7 @@ impl<V: Vector<Float = f32>> RoughSearch for Search<V> {
         if shifted.words() > MOST_WORDS {
             return Ok(false);
         }
-        self.scores.resize(shifted.words(), 0.0)?;
+        self.scores.resize(shifted.words(), 0.0, ticker)?;
         for word in 0..shifted.words() {
             for (narrow, &score) in self.scores[word].iter_mut().zip(&shifted[word]) {
                 *narrow = score as f32;

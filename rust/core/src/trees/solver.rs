@@ -10,10 +10,10 @@ use super::chart::Chart;
 use super::contraction::Contraction;
 use super::elimination::{Elimination, LEAST_TOTAL};
 use super::exact;
-use super::fixed::{Score, Wide};
 use super::rough::{RoughSearch, rough_search};
 use super::table::Table;
 use crate::error::{Result, grown};
+use crate::fixed::{Score, Wide};
 use crate::parallel::Ticker;
 use crate::runtime::{Guard, Kernel, Runtime};
 use crate::simd::math::exp;
@@ -82,7 +82,7 @@ impl<'a, V: Vector<Float = f64>> Solver<'a, V> {
             let strain = self.contraction.best(scores, single_root, &mut self.heads, ticker)?;
             return Ok(strain.is_some_and(|strain| strain <= MOST_STRAIN));
         }
-        if !self.shift(scores)? {
+        if !self.shift(scores, ticker)? {
             return Ok(false);
         } else if rough
             && self.rough_chart.best(&self.scaled, single_root, &mut self.heads, ticker)?
@@ -129,7 +129,7 @@ impl<'a, V: Vector<Float = f64>> Solver<'a, V> {
         (scores, masses): Weights,
         ticker: &mut Ticker,
     ) -> Result<Option<f64>> {
-        if self.exact_only || !self.shift(scores)? {
+        if self.exact_only || !self.shift(scores, ticker)? {
             return Ok(None);
         }
         vectorized!(V, {
@@ -168,8 +168,8 @@ impl<'a, V: Vector<Float = f64>> Solver<'a, V> {
     }
 
     /// Subtracts each word's best score, and tells whether every word has a possible head.
-    fn shift(&mut self, scores: &Table<f64>) -> Result<bool> {
-        self.scaled.resize(scores.words(), 0.0)?;
+    fn shift(&mut self, scores: &Table<f64>, ticker: &mut Ticker) -> Result<bool> {
+        self.scaled.resize(scores.words(), 0.0, ticker)?;
         self.scales.clear();
         vectorized!(V, {
             for word in 0..scores.words() {

@@ -2,7 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::error::{Result, grown};
+use crate::error::Result;
+use crate::parallel::Ticker;
 
 /// The most float64 lanes of any vector. Rows are padded to a multiple, so no loop has a tail.
 pub const PAD: usize = 8;
@@ -22,16 +23,16 @@ impl<T> Default for Table<T> {
 
 impl<T: Copy> Table<T> {
     /// Makes room for `words`. A cell holds `spare`, or what an earlier sentence left there.
-    pub fn resize(&mut self, words: usize, spare: T) -> Result<()> {
+    pub fn resize(&mut self, words: usize, spare: T, ticker: &mut Ticker) -> Result<()> {
         let pitch = (words + 1).next_multiple_of(PAD);
-        grown(&mut self.cells, spare, words.saturating_mul(pitch))?;
+        ticker.grown(&mut self.cells, spare, words.saturating_mul(pitch))?;
         (self.words, self.pitch) = (words, pitch);
         Ok(())
     }
 
     /// Makes room for `words`, with `value` in every cell.
-    pub fn reset(&mut self, words: usize, value: T) -> Result<()> {
-        self.resize(words, value)?;
+    pub fn reset(&mut self, words: usize, value: T, ticker: &mut Ticker) -> Result<()> {
+        self.resize(words, value, ticker)?;
         self.cells[..words * self.pitch].fill(value);
         Ok(())
     }

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use super::Score;
+use super::score::HugeTerms;
+use super::{Score, WORK_PER_EDGE};
 use crate::chain::sequences::Sequence;
 use crate::chain::source::Source;
 use crate::chain::trellis::{State, Trellis};
 use crate::error::{Result, filled, grown};
 use crate::parallel::Ticker;
 use crate::rows::FloatsMut;
+use crate::runtime::{Guard, Kernel, Runtime};
 
 const ENTRIES_PER_BLOCK: usize = 1 << 14;
 
@@ -17,6 +19,7 @@ pub struct Reader<'a> {
     pub trellis: &'a Trellis,
     pub sequence: &'a Sequence,
     source: &'a mut dyn Source,
+    runtime: Runtime<'a>,
     /// The steps whose scores are held.
     held: Range<usize>,
     scores: Vec<f64>,
@@ -26,9 +29,24 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(trellis: &'a Trellis, source: &'a mut dyn Source, sequence: &'a Sequence) -> Self {
+    pub fn new(
+        trellis: &'a Trellis,
+        source: &'a mut dyn Source,
+        sequence: &'a Sequence,
+        runtime: &Runtime<'a>,
+    ) -> Self {
         let (scores, allowed, table, step_weights) = Default::default();
-        Self { trellis, sequence, source, held: 0..0, scores, allowed, table, step_weights }
+        Self {
+            trellis,
+            sequence,
+            source,
+            runtime: *runtime,
+            held: 0..0,
+            scores,
+            allowed,
+            table,
+            step_weights,
+        }
     }
 
     /// The steps to read at a time.
@@ -38,17 +56,26 @@ impl<'a> Reader<'a> {
 
     /// The work of one step of a pass.
     pub fn work(&self) -> usize {
-        50 * (self.trellis.edges.targets.len() + self.trellis.labels)
+        WORK_PER_EDGE * (self.trellis.edges.targets.len() + self.trellis.labels)
     }
 
-    /// Fails at the first fault of the sequence, which a backward pass would meet last.
-    pub fn check(&mut self, ticker: &mut Ticker) -> Result<()> {
-        for step in 0..self.sequence.len {
-            self.hold(step, ticker)?;
+    /// Fails at the first fault of the sequence, which a backward pass would meet last. Tells
+    /// whether [`Split`](super::Split) scores are exact for it.
+    pub fn check(&mut self, ticker: &mut Ticker) -> Result<bool> {
+        let (mut huge, len) = (HugeTerms::NONE, self.sequence.len);
+        self.runtime.count(Kernel::Exact, usize::from(len > 0));
+        for step in 0..len {
+            huge.note(self.scores(step, ticker)?);
             self.load_weights(step)?;
+            if step == 0 {
+                huge.note(&self.trellis.end);
+            }
+            if step == 0 || self.trellis.varies {
+                huge.note(self.weights());
+            }
             ticker.tick(50 * (self.trellis.labels + self.table.len()))?;
         }
-        Ok(())
+        Ok(!self.runtime.guard(Guard::HugeTerms, !huge.fit_split(2 * len + 1)))
     }
 
     fn hold(&mut self, step: usize, ticker: &mut Ticker) -> Result<()> {
@@ -108,30 +135,29 @@ impl<'a> Reader<'a> {
     }
 
     /// The score of the sequence without steps.
-    pub fn empty_score(&self) -> Score {
-        if self.trellis.accepts_empty { Score::new(0.0) } else { Score::IMPOSSIBLE }
+    pub fn empty_score<S: Score>(&self) -> S {
+        if self.trellis.accepts_empty { S::new(0.0) } else { S::IMPOSSIBLE }
     }
 
-    /// The `float` of `score`, which must not overflow, since -inf would mean impossible.
-    pub fn as_float(&self, score: Score, float: impl Fn(Score) -> f64) -> Result<f64> {
+    /// The value of `score`, which must not overflow, since -inf would mean impossible.
+    pub fn as_float(&self, score: impl Score) -> Result<f64> {
         if !score.is_possible() {
             return Ok(f64::NEG_INFINITY);
         }
-        let value = float(score);
+        let value = score.value();
         if value.is_finite() { Ok(value) } else { Err(self.source.overflow(self.sequence)) }
     }
 
     /// The scores of `count` paths, where `label(step, path)` gives their labels. A path that
     /// lacks one is impossible.
-    pub fn path_scores(
+    pub fn path_scores<S: Score>(
         &mut self,
         count: usize,
         label: impl Fn(usize, usize) -> Option<usize>,
         ticker: &mut Ticker,
-    ) -> Result<Vec<Score>> {
+    ) -> Result<Vec<S>> {
         let (trellis, len) = (self.trellis, self.sequence.len);
-        let mut scores =
-            filled(if len == 0 { self.empty_score() } else { Score::new(0.0) }, count)?;
+        let mut scores = filled(if len == 0 { self.empty_score() } else { S::new(0.0) }, count)?;
         let mut contexts = filled(trellis.contexts, count)?;
         for step in 0..len {
             self.hold(step, ticker)?;
@@ -141,7 +167,7 @@ impl<'a> Reader<'a> {
                 let Some((state, edge)) =
                     label(step, path).and_then(|label| trellis.follow(*context, label))
                 else {
-                    *score = Score::IMPOSSIBLE;
+                    *score = S::IMPOSSIBLE;
                     continue;
                 };
                 let State { label, context: next } = trellis.states[state];

@@ -151,14 +151,10 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
 
     fn turn(&mut self, _: &[V], _: &[V]) -> Result<bool> {
         let runtime = self.feed.runtime;
-        Ok(self.feed.finish(&self.tally, self.kernel.graph.shifts, |lane, unit| {
+        Ok(self.feed.finish(&self.tally, self.kernel.graph.shifts, |lane, _, unit| {
             let is_precise =
                 -self.deepest.lanes()[lane].widen() <= deepest_trusted::<V::Float>() * unit;
-            if runtime.guard(Guard::PathDepth, !is_precise) {
-                f64::NAN
-            } else {
-                self.tally.totals[lane]
-            }
+            (!runtime.guard(Guard::PathDepth, !is_precise)).then_some(self.tally.totals[lane])
         }))
     }
 

@@ -6,7 +6,6 @@ use std::ops::Range;
 use super::emissions::Tally;
 use super::graph::Shifts;
 use super::narrow::known;
-use crate::chain::exact::Score;
 use crate::chain::solver::{Member, per_sequence};
 use crate::chain::source::Source;
 use crate::error::{Result, grown};
@@ -250,13 +249,13 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
         Ok(())
     }
 
-    /// Finishes each sound member for which `total(lane, unit)`, with the `shifts` put back, is a
-    /// finite score, none of whose terms was too large. Tells whether there was any.
+    /// Finishes each sound member for which `total(lane, length, unit)` gives a score, if that is
+    /// finite with the `shifts` put back and none of its terms was too large. Tells whether there was any.
     pub fn finish(
         &mut self,
         tally: &Tally<V, ALONG>,
         shifts: Shifts,
-        total: impl Fn(usize, f64) -> f64,
+        total: impl Fn(usize, usize, f64) -> Option<f64>,
     ) -> bool {
         let unsound =
             self.unread | if ALONG { u64::from(tally.unsound != 0) } else { tally.unsound };
@@ -266,11 +265,12 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
                 continue;
             }
             let unit = self.source.unit(member.sequence);
-            let total = total(lane, unit) + shifts.total(member.sequence.len);
+            let Some(total) = total(lane, member.sequence.len, unit) else { continue };
+            let total = total + shifts.total(member.sequence.len);
             let largest = Vector::max(tally.largest_term.lanes()[lane].widen(), largest_shift);
             let is_precise = largest <= LARGEST_TERM * unit;
             if total.is_finite() && !self.runtime.guard(Guard::LargeTerm, !is_precise) {
-                (member.total, any) = (Some(Ok(Score::new(total))), true);
+                (member.total, any) = (Some(Ok(total)), true);
             }
         }
         any

@@ -47,21 +47,22 @@ macro_rules! float_score {
 float_score!(f32);
 float_score!(f64);
 
-/// A multiple of 2^-64 in two's complement, lowest limb first. One pattern of the highest limb is
-/// set aside to mean "impossible", which absorbs whatever is added to it.
+/// A number in two's complement, lowest limb first, with `FRACTION` limbs after the point. One
+/// pattern of the highest limb is set aside to mean "impossible", which absorbs whatever is added
+/// to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Fixed<const LIMBS: usize>([u64; LIMBS]);
+pub struct Fixed<const LIMBS: usize, const FRACTION: usize = 1>([u64; LIMBS]);
 
 /// Holds the sum of any float64s that fit in memory.
 pub type Wide = Fixed<WIDE>;
 pub const WIDE: usize = 18;
 
-impl<const LIMBS: usize> Fixed<LIMBS> {
+impl<const LIMBS: usize, const FRACTION: usize> Fixed<LIMBS, FRACTION> {
     const IMPOSSIBLE_LIMB: u64 = 1 << 63;
 
     /// Whether numbers up to `magnitude` fit.
     pub fn holds(magnitude: f64) -> bool {
-        magnitude < LIMB.powi(LIMBS as i32 - 1) / 4.0
+        magnitude < LIMB.powi((LIMBS - FRACTION) as i32) / 4.0
     }
 
     /// `value`, which must fit or be -inf, without its bits below the unit.
@@ -70,7 +71,10 @@ impl<const LIMBS: usize> Fixed<LIMBS> {
             return Self::IMPOSSIBLE;
         }
         let bits = value.abs().to_bits();
-        let (significand, shift) = (bits % (1 << 52) + (1 << 52), (bits >> 52) as i32 - 1075 + 64);
+        // A subnormal number has the least normal one's exponent, without its leading bit.
+        let exponent = (bits >> 52).max(1) - 1;
+        let significand = bits - (exponent << 52);
+        let shift = exponent as i32 - 1074 + 64 * FRACTION as i32;
         let mut limbs = [0; LIMBS];
         if let Ok(shift) = usize::try_from(shift) {
             let placed = u128::from(significand) << (shift % 64);
@@ -81,13 +85,6 @@ impl<const LIMBS: usize> Fixed<LIMBS> {
             limbs[0] = significand.checked_shr(shift.unsigned_abs()).unwrap_or(0);
         }
         if value < 0.0 { Self::NEUTRAL.minus(Self(limbs)) } else { Self(limbs) }
-    }
-
-    /// The same possible number.
-    pub fn widened(self) -> Wide {
-        let mut limbs = [(self.highest() >> 63) as u64; WIDE];
-        limbs[..LIMBS].copy_from_slice(&self.0);
-        Fixed(limbs)
     }
 
     #[inline]
@@ -106,6 +103,15 @@ impl<const LIMBS: usize> Fixed<LIMBS> {
     }
 }
 
+impl<const LIMBS: usize> Fixed<LIMBS> {
+    /// The same possible number.
+    pub fn widened(self) -> Wide {
+        let mut limbs = [(self.highest() >> 63) as u64; WIDE];
+        limbs[..LIMBS].copy_from_slice(&self.0);
+        Fixed(limbs)
+    }
+}
+
 impl Wide {
     /// The sum of `terms`, which are finite or -inf.
     pub fn sum(terms: impl Iterator<Item = f64>) -> Self {
@@ -113,15 +119,22 @@ impl Wide {
     }
 }
 
-impl<const LIMBS: usize> PartialOrd for Fixed<LIMBS> {
+impl<const LIMBS: usize, const FRACTION: usize> PartialOrd for Fixed<LIMBS, FRACTION> {
     #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        let lower = || self.0[..LIMBS - 1].iter().rev().cmp(other.0[..LIMBS - 1].iter().rev());
-        Some(self.highest().cmp(&other.highest()).then_with(lower))
+        Some(self.cmp(other))
     }
 }
 
-impl<const LIMBS: usize> Score for Fixed<LIMBS> {
+impl<const LIMBS: usize, const FRACTION: usize> Ord for Fixed<LIMBS, FRACTION> {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let lower = || self.0[..LIMBS - 1].iter().rev().cmp(other.0[..LIMBS - 1].iter().rev());
+        self.highest().cmp(&other.highest()).then_with(lower)
+    }
+}
+
+impl<const LIMBS: usize, const FRACTION: usize> Score for Fixed<LIMBS, FRACTION> {
     const IMPOSSIBLE: Self = {
         let mut limbs = [0; LIMBS];
         limbs[LIMBS - 1] = Self::IMPOSSIBLE_LIMB;
@@ -152,8 +165,9 @@ impl<const LIMBS: usize> Score for Fixed<LIMBS> {
         }
         let negative = self.highest() < 0;
         let Self(limbs) = if negative { Self::NEUTRAL.minus(self) } else { self };
-        let size = limbs.iter().rev().take(LIMBS - 1).fold(0.0, |sum, &n| sum * LIMB + n as f64);
-        let size = size + limbs[0] as f64 / LIMB;
+        let (fraction, whole) = limbs.split_at(FRACTION);
+        let size = whole.iter().rev().fold(0.0, |sum, &limb| sum * LIMB + limb as f64)
+            + fraction.iter().fold(0.0, |sum, &limb| (sum + limb as f64) / LIMB);
         if negative { -size } else { size }
     }
 }
@@ -203,6 +217,15 @@ mod tests {
         assert_eq!(values.map(|value| Wide::new(value).value()), values);
         assert!(values.map(Wide::new).is_sorted_by(|low, high| low < high));
         assert_eq!(Fixed::<2>::new(-2.75).widened(), Wide::new(-2.75));
+    }
+
+    #[test]
+    fn enough_limbs_after_the_point_keep_every_bit() {
+        type Whole = Fixed<34, 17>;
+        for value in [5e-324, -3e-310, f64::MIN_POSITIVE, 1e-200, -0.1, 0.0] {
+            let beside = Whole::new(value).plus(Whole::new(f64::MAX));
+            assert_eq!(beside.minus(Whole::new(f64::MAX)).value(), value);
+        }
     }
 
     #[test]

@@ -1,0 +1,82 @@
+"""Huge logits that cancel, and leave smaller ones to decide."""
+
+from itertools import product
+
+import minrisk as mr
+import numpy as np
+import pytest
+from common.checks import Call, guards_fired
+
+SIZES = [
+    (1.3e304, 2.7e150, 1.1e42),
+    (1.7e308, 3.3e200, 2.1e9),
+    (1e60 / 3, 1e35 / 3, 1e10 / 3),
+]
+
+
+def cancelling(sizes, small):
+    """Two labels' logits. Their sums over the steps are 0 and `small`."""
+    terms = np.array([*sizes, *np.negative(sizes)])
+    return np.insert(np.stack([terms, -terms[::-1]], 1), 3, [0, small], 0)
+
+
+@pytest.mark.parametrize("sizes", SIZES)
+def test_three_sizes_leave_the_small_term_whole(engine, sizes):
+    post = engine.chain.Posterior(cancelling(sizes, np.log(3)), np.eye(2), kind="logits")
+    paths = [[1] * 7, [0] * 7]
+    assert post.best().action.tolist() == paths[0]
+    assert post.top_k(2).action.tolist() == paths
+    np.testing.assert_allclose(post.top_k(2).score, [np.log(3), 0], 1e-12)
+    np.testing.assert_allclose(post.log_partition(), np.log(4), 1e-12)
+    np.testing.assert_allclose(post.log_prob(paths), np.log([0.75, 0.25]), 1e-12)
+    np.testing.assert_allclose(post.marginals(), [[0.25, 0.75]] * 7, 1e-12)
+    np.testing.assert_allclose(post.pair_marginals()[1:], [np.diag([0.25, 0.75])] * 6, 1e-12)
+    assert post.sample(2000, seed=0).mean() == pytest.approx(0.75, abs=0.04)
+
+
+@pytest.mark.parametrize("small", [5e-324, 1e-200, 0.5])
+def test_the_least_lead_decides_and_none_is_a_tie(engine, small):
+    for lead, label in [(small, 1), (0, 0), (-small, 0)]:
+        best = engine.chain.viterbi(cancelling(SIZES[0], lead), np.eye(2), kind="logits")
+        assert best.action.tolist() == [label] * 7
+        assert best.score == max(lead, 0)
+
+
+@pytest.mark.parametrize("factor", ["transitions", "per step", "start", "end"])
+def test_the_largest_size_may_be_in_any_factor(factor):
+    stay = np.where(np.eye(2), 0, -np.inf)
+    options = {"transitions": stay, "kind": "logits", "transition_kind": "logits"}
+    if factor in ("start", "end"):
+        options[factor] = [1e300, 1e300]
+    else:
+        options["transitions"] = stay + np.full((5, 1, 1) if factor == "per step" else (), 1e300)
+    emissions = np.array([[1e30, 1e30]] * 4 + [[1e30, 1e30 * (1 + 2**-52)]]) / 3
+    emissions[:, 0] = emissions[::-1, 1]
+    with guards_fired() as fired:
+        call = Call("marginals", posterior={"emissions": emissions, **options})
+        np.testing.assert_allclose(call.run(), 0.5, 1e-12)
+    call.assert_agrees("float64")
+    assert "huge terms" in fired
+
+
+@pytest.mark.parametrize("stand_ins", [(-1e30, -1e30), (-1e9, -1e30), (-1e4, -3.4e38)])
+def test_the_usual_stand_ins_for_forbidden_need_no_slow_sums(stand_ins):
+    rng = np.random.default_rng(0)
+    emissions, transitions = rng.normal(size=(200, 3)), rng.normal(size=(3, 3))
+    emissions[::3, 0], transitions[0, 1] = stand_ins
+    post = mr.chain.Posterior(emissions, transitions, kind="logits", transition_kind="logits")
+    with guards_fired() as fired:
+        post.top_k(2)
+    assert not fired
+
+
+def test_sums_are_exact_on_both_sides_of_the_switch_to_slow_ones():
+    switched = set()
+    for exponent, steps in product(range(60, 100, 2), [3, 40]):
+        terms = np.repeat([2.0**exponent / 3, 2.0**32 / 3], steps)
+        logits = np.stack([np.r_[terms, -terms], np.r_[terms[::-1], -terms]], 1)
+        with guards_fired() as fired:
+            best = mr.chain.Posterior(logits, np.eye(2), kind="logits").top_k(2)
+        assert (best.action[:, 0].tolist(), best.score.tolist()) == ([0, 1], [0, 0])
+        switched.add("huge terms" in fired)
+    assert switched == {False, True}
