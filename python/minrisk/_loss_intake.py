@@ -13,6 +13,9 @@ from ._frames import column_names, is_frame
 from ._labels import Names, check_same_order, fill_in_names, order_by_name, show
 from ._loss import Block, Loss
 
+_ONE = np.float64(1).tobytes()
+"""Repeated with stride 0, it costs no memory; `np.broadcast_to` would slow a small call."""
+
 
 class FittedLoss(NamedTuple):
     """A loss as the core takes it."""
@@ -43,7 +46,8 @@ def fit_loss(
     """
     known = columns or labels
     if isinstance(loss, str) and loss == zero_one_name:
-        return FittedLoss([Block("zero_one", np.ones(classes))], classes, known, True)
+        ones = np.ndarray((classes,), np.float64, _ONE, strides=(0,))
+        return FittedLoss([Block("zero_one", ones)], classes, known, True)
     # The commonest call has no names to match, and may be a tiny one.
     if type(loss) is np.ndarray and known is None and loss.shape[1:] == (classes,) and len(loss):
         blocks = (Block("dense", for_core(loss, "loss")),)

@@ -24,7 +24,6 @@ from ..calls import CALLS, TINY, bits
 from ..inputs import Array, Inputs
 
 LONGEST_WAIT = 1.0
-MOST_SECONDS = 4.0
 TAGS = ["O", *(f"{part}-T{kind}" for kind in range(200) for part in "BI")]
 Call = Callable[[], object]
 
@@ -163,7 +162,7 @@ def run(case: str, quick: bool) -> str:
             assert _stops_in_the_core(call), f"the call ran to its end on {threads} threads"
     if not quick:
         mr.set_num_threads(1)
-        wait, seconds = _longest_wait(call)
+        wait, seconds = _longest_wait(call, 4 if case in ENDLESS else 60)
         report = f"the longest wait was {wait:.2f} s, in {seconds:.1f} s"
         assert wait < LONGEST_WAIT, report
     assert _small_results() == before, "later calls give other results"
@@ -186,12 +185,12 @@ def _stops_in_the_core(call: Call) -> bool:
     return _is_interrupted(call, handle)
 
 
-def _longest_wait(call: Call) -> tuple[float, float]:
+def _longest_wait(call: Call, most_seconds: float) -> tuple[float, float]:
     times = [time.process_time()]
 
     def handle(_: FrameType) -> bool:
         times.append(time.process_time())
-        return times[-1] - times[0] > MOST_SECONDS
+        return times[-1] - times[0] > most_seconds
 
     _is_interrupted(call, handle)
     times.append(time.process_time())

@@ -45,9 +45,11 @@ impl Automaton {
         packed: &Bound<'_, PyArray1<u32>>,
         #[pyo3(from_py_with = extracted)] lengths: Vec<usize>,
     ) -> PyResult<Self> {
-        let (py, packed) = (packed.py(), copied(packed)?);
+        // It is the caller's own copy, which no other thread has.
+        let (py, packed) = (packed.py(), packed.try_readonly()?);
+        let packed = packed.as_slice()?;
         build(py, |ticker| {
-            let (mut rest, mut sequences) = (&packed[..], Vec::new());
+            let (mut rest, mut sequences) = (packed, Vec::new());
             reserve(&mut sequences, lengths.len())?;
             for length in lengths {
                 let too_many = || Error::input("lengths", "add up to too many labels");

@@ -38,8 +38,7 @@ pub fn read<'a, Batch: ?Sized, T: PerRow<Batch>>(
         let base = if &**form == "dense" {
             Base::Dense(values.rows("loss", 2, batch)?)
         } else {
-            let values = values.rows("loss", 1, batch)?.to_vec(0);
-            let structured = values.and_then(|values| structured(form, values, options));
+            let structured = structured(form, &values.rows("loss", 1, batch)?, options);
             Base::Structured(structured.map_err(python_error)?)
         };
         Ok(Block { base, scale: per_row(scale)?, offset: per_row(offset)? })
@@ -47,13 +46,14 @@ pub fn read<'a, Batch: ?Sized, T: PerRow<Batch>>(
     Loss::new(blocks.iter().map(block).collect::<PyResult<_>>()?).map_err(python_error)
 }
 
-fn structured(form: &str, values: Vec<f64>, options: &[f64]) -> minrisk_core::Result<Structured> {
+fn structured(form: &str, values: &Rows, options: &[f64]) -> minrisk_core::Result<Structured> {
     match (form, options) {
         ("zero_one", []) => Structured::zero_one(values),
         ("ordinal", &[over, under, power]) if power == 1.0 || power == 2.0 => {
-            Structured::ordinal(&values, over, under, power == 2.0)
+            Structured::ordinal(&values.to_vec(0)?, over, under, power == 2.0)
         }
         ("hierarchy", &[backoff]) => {
+            let values = values.to_vec(0)?;
             let parents = values.iter().map(|&parent| (parent >= 0.0).then_some(parent as usize));
             Structured::hierarchy(collected(parents)?, backoff != 0.0)
         }

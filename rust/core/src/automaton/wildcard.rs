@@ -7,7 +7,8 @@ use super::{Automaton, Limits};
 use crate::error::{Result, push};
 use crate::parallel::Ticker;
 
-/// All pairs of states are compared if their number squared, times the classes of labels, is at most this.
+/// All pairs of states are compared if their number squared, times the classes of labels, is at
+/// most this.
 const MAX_COMPARISONS: usize = 1 << 27;
 
 impl Automaton {

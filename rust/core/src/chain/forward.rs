@@ -93,16 +93,8 @@ impl<'a> Walker<'a> {
                     Output::States(Kept { notable: self.notable, steps, rows, sums }),
                 )
             });
-        let (mut members, mut totals) = (members.collect::<Vec<_>>(), [None; MAX_LANES]);
-        self.solver.solve_with_vectors(&mut self.model, &mut members, ticker)?;
-        totals
-            .iter_mut()
-            .zip(members)
-            .for_each(|(total, member)| *total = member.total.and_then(Result::ok));
-        self.records
-            .iter_mut()
-            .zip(&totals[..jobs.len()])
-            .for_each(|(record, &total)| record.total = total);
+        let totals = self.solver.vouched(&mut self.model, members.collect(), ticker)?;
+        self.records.iter_mut().zip(totals).for_each(|(record, total)| record.total = total);
         Ok(())
     }
 

@@ -90,16 +90,12 @@ pub fn log_prob(
         let (mut solver, mut source) = (Solver::new(plan, runtime), model);
         Box::new(move |jobs, ticker| {
             let members = jobs.iter().map(|job| Member::new(&job.sequence, Output::Total));
-            let mut members = members.collect::<Vec<_>>();
-            solver.solve_with_vectors(&mut source, &mut members, ticker)?;
-            let totals = members.into_iter().map(|member| member.total).collect::<Vec<_>>();
+            let totals = solver.vouched(&mut source, members.collect(), ticker)?;
             for (job, total) in jobs.iter_mut().zip(totals) {
                 let reader = &mut Reader::new(&plan.trellis, &mut source, &job.sequence, runtime);
                 let (given, out) = ((paths, spares), &mut *job.totals);
-                let score = || match total {
-                    Some(total) => {
-                        score_paths(reader, Some(Split::new(total?)), given, out, ticker)
-                    }
+                let mut score = || match total.map(Split::new) {
+                    Some(total) => score_paths(reader, Some(total), given, out, ticker),
                     // A rounded total would not cancel the huge terms of a path.
                     None => {
                         with_score!(reader, ticker, score_paths(reader, None, given, out, ticker))

@@ -127,9 +127,18 @@ impl<'a> Solver<'a> {
         &self.plan.trellis
     }
 
-    /// Sets the total of those of `members`, which are longest first, that a vector kernel can
-    /// vouch for.
-    pub fn solve_with_vectors(
+    /// The total of each of `members`, which are longest first, if a vector kernel vouches for it.
+    pub fn vouched(
+        &mut self,
+        source: &mut dyn Source,
+        mut members: Vec<Member>,
+        ticker: &mut Ticker,
+    ) -> Result<Vec<Option<f64>>> {
+        self.solve_with_vectors(source, &mut members, ticker)?;
+        Ok(members.into_iter().map(|member| member.total?.ok()).collect())
+    }
+
+    fn solve_with_vectors(
         &mut self,
         source: &mut dyn Source,
         members: &mut [Member],

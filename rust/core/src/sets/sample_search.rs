@@ -137,7 +137,11 @@ impl<V: Doubles> Search<V> {
                 } else if self.size_places[size] == NOWHERE {
                     self.size_places[size] = self.sizes.len();
                     self.sizes.push(size);
-                    grown(&mut self.table, V::zero(), self.sizes.len().saturating_mul(cells))?;
+                    ticker.grown(
+                        &mut self.table,
+                        V::zero(),
+                        self.sizes.len().saturating_mul(cells),
+                    )?;
                 }
                 let row = flatten_mut(&mut self.table[self.size_places[size] * cells..][..cells]);
                 labels_of(words).for_each(|label| {

@@ -112,8 +112,8 @@ pub struct Prediction<'a> {
 }
 
 /// Finds each sequence's non-overlapping spans of least risk, and writes their tags, with -1 at
-/// padding, and that risk. Each chosen span lowers the risk; remaining ties go to the lexicographically smallest
-/// tags. `model` must be given that its tags are well formed.
+/// padding, and that risk. Each chosen span lowers the risk; remaining ties go to the
+/// lexicographically smallest tags. `model` must be given that its tags are well formed.
 pub fn decode(
     model: &Model,
     tags: &[Tag],

@@ -134,7 +134,8 @@ impl<'a> Flow<'a> {
         Ok(Self { trellis, mass, next, choices })
     }
 
-    /// Takes `step`, calling `visit(choices, probability)` for each context that can come before it.
+    /// Takes `step`, calling `visit(choices, probability)` for each context that can come before
+    /// it.
     pub fn advance(
         &mut self,
         step: &dyn Step,

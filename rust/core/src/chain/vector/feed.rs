@@ -250,7 +250,8 @@ impl<'a, 'b, 'm, V: Vector, const ALONG: bool> Feed<'a, 'b, 'm, V, ALONG> {
     }
 
     /// Finishes each sound member for which `total(lane, length, unit)` gives a score, if that is
-    /// finite with the `shifts` put back and none of its terms was too large. Tells whether there was any.
+    /// finite with the `shifts` put back and none of its terms was too large. Tells whether there
+    /// was any.
     pub fn finish(
         &mut self,
         tally: &Tally<V, ALONG>,

@@ -191,8 +191,8 @@ impl<'a, V: Vector, const ALONG: bool> Marginals<'a, V, ALONG> {
 }
 
 /// How far, in nats, the likely paths may fall short of each factor's largest entry over `len`
-/// steps. A logit's distance from the largest is rounded in proportion to its size, and a chain that
-/// seldom changes its label adds those errors up. This keeps them to half of the tolerance.
+/// steps. A logit's distance from the largest is rounded in proportion to its size, and a chain
+/// that seldom changes its label adds those errors up. This keeps them to half of the tolerance.
 fn largest_shortfall<F: Float>(kind: Kind, len: usize) -> f64 {
     match (F::DOUBLE, kind) {
         // The tolerance is promised for up to a million steps.

@@ -15,6 +15,7 @@ use ordinal::Ordinal;
 use zero_one::ZeroOne;
 
 use crate::error::Result;
+use crate::rows::Rows;
 use crate::simd::Vector;
 
 /// A loss with a shortcut to its risks.
@@ -68,7 +69,7 @@ macro_rules! with_form {
 
 impl Structured {
     /// No cost for the truth, and `weights[truth]` for any other action.
-    pub fn zero_one(weights: Vec<f64>) -> Result<Self> {
+    pub fn zero_one(weights: &Rows) -> Result<Self> {
         ZeroOne::new(weights).map(AnyForm::ZeroOne).map(Self::of)
     }
 

@@ -3,27 +3,37 @@
 use super::sums::Separable;
 use super::{Form, Fractional};
 use crate::error::{Error, Result};
+use crate::rows::Rows;
 use crate::simd::math::SUM_RUN;
 use crate::simd::{Float, Vector, vectorized};
 
+/// A cost that all truths share is kept this many times at most.
+const MOST_REPEATS: usize = 256;
+
 #[derive(Debug)]
 pub struct ZeroOne {
+    truths: usize,
+    /// They start again for as long as there are truths.
     costs: Vec<f64>,
     signed: bool,
 }
 
 impl ZeroOne {
-    pub fn new(costs: Vec<f64>) -> Result<Self> {
+    pub fn new(weights: &Rows) -> Result<Self> {
+        let truths = weights.width();
+        let is_uniform = truths > MOST_REPEATS && weights.run(0).columns[1].stride == 0;
+        let costs =
+            if is_uniform { vec![weights.get(0, 0); MOST_REPEATS] } else { weights.to_vec(0)? };
         if !costs.iter().all(|cost| cost.is_finite()) {
             return Err(Error::input("weights", "must be finite"));
         }
-        Ok(Self { signed: costs.iter().any(|&cost| cost < 0.0), costs })
+        Ok(Self { truths, signed: costs.iter().any(|&cost| cost < 0.0), costs })
     }
 }
 
 impl Fractional for ZeroOne {
     fn cost(&self, action: usize, truth: usize) -> f64 {
-        if action == truth { 0.0 } else { self.costs[truth] }
+        if action == truth { 0.0 } else { self.costs[truth % self.costs.len()] }
     }
 
     fn least_cost(&self) -> f64 {
@@ -34,7 +44,7 @@ impl Fractional for ZeroOne {
 
 impl Form for ZeroOne {
     fn shape(&self) -> [usize; 2] {
-        [self.costs.len(); 2]
+        [self.truths; 2]
     }
 
     fn bound(&self) -> f64 {
@@ -42,12 +52,12 @@ impl Form for ZeroOne {
     }
 
     fn work(&self) -> usize {
-        self.costs.len()
+        self.truths
     }
 
     fn first_unfit(&self, fits: &dyn Fn(f64) -> bool) -> Option<(usize, f64)> {
         // The first two actions have every value between them.
-        let count = self.costs.len();
+        let count = self.truths;
         let value = |at: usize| self.cost(at / count, at % count);
         (0..count * count.min(2)).map(|at| (at, value(at))).find(|&(_, value)| !fits(value))
     }
@@ -60,8 +70,11 @@ impl Form for ZeroOne {
         _: &mut Vec<V>,
     ) -> Result<()> {
         vectorized!(V, {
-            for ((miss, &weight), &cost) in risks.iter_mut().zip(weights).zip(&self.costs) {
-                *miss = weight * V::of(cost);
+            let period = self.costs.len();
+            for (misses, weights) in risks.chunks_mut(period).zip(weights.chunks(period)) {
+                for ((miss, &weight), &cost) in misses.iter_mut().zip(weights).zip(&self.costs) {
+                    *miss = weight * V::of(cost);
+                }
             }
             let misses = if self.signed {
                 Separable::empty().plus::<_, true, SUM_RUN>(risks, |&miss| miss)
