@@ -77,6 +77,7 @@ def _with_kernel(kernel: str, call: Callable[[], Any]) -> Any:
 
 
 CHAINS = (4, 1000, 384)
+BATCH = (32, 125, 384)
 
 ROWS = [
     Race(
@@ -86,6 +87,13 @@ ROWS = [
         "Viterbi 4 x 1000 x 384, pruned",
         chain.VITERBI,
         partial(chain.chains, *CHAINS),
+        ["numba"],
+        40,
+    ),
+    Race(
+        "Viterbi 32 x 125 x 384, pruned",
+        chain.VITERBI,
+        partial(chain.chains, *BATCH),
         ["numba"],
         40,
     ),
@@ -100,5 +108,11 @@ ROWS = [
         chain.VITERBI,
         partial(constant_chains, *CHAINS),
         "along",
+    ),
+    Unprunable(
+        "flat: Viterbi 32 x 125 x 384, constant",
+        chain.VITERBI,
+        partial(constant_chains, *BATCH),
+        "across",
     ),
 ]

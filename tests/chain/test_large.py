@@ -5,9 +5,10 @@ import math
 import minrisk as mr
 import numpy as np
 import pytest
-from common.checks import kernels_used
+from common.checks import assert_identical, kernels_used, under_kernel
 
 MILLION = 1_000_000
+LOGITS = {"kind": "logits", "transition_kind": "logits"}
 
 
 def test_a_million_tiny_pieces_of_evidence_add_up():
@@ -36,6 +37,20 @@ def test_a_million_float32_steps_match_float64():
     assert score == pytest.approx(own, rel=1e-6)
     risk = mr.chain.risk(wide, mr.chain.decode(narrow, "hamming").action, "hamming")
     assert risk == pytest.approx(mr.chain.decode(wide, "hamming").risk, rel=1e-7)
+
+
+@pytest.mark.parametrize("paths_merge", ["often", "never"])
+def test_a_best_path_whose_table_is_too_large_to_keep(paths_merge):
+    """Whole numbers add up exactly, so that even the ties must fall alike."""
+    logits = np.random.default_rng(2).integers(-2, 3, (150_000, 3)).astype(float)
+    given = mr.constraints.duration(3, min=1, max=40)
+    if paths_merge == "never":
+        given = mr.constraints.duration(3, min=1, max=20) & mr.constraints.parity(3, 0)
+    post = mr.chain.Posterior(logits, 2 * np.eye(3), **LOGITS, given=given)
+    with kernels_used() as used:
+        best = post.best()
+    assert used == {"along": 1}
+    assert_identical(best, under_kernel("exact", post.best))
 
 
 def test_70000_labels():

@@ -109,7 +109,7 @@ def test_exact_ties_fall_as_in_the_reference(level, dtype):
 def test_scores_at_the_bound(level, dtype, forced, sizes):
     rng = np.random.default_rng(1)
     for labels in sizes:
-        # Unforced, several sequences may go across the lanes, where nothing is pruned.
+        # Unforced, the first of several sequences decides whether they are pruned.
         batch = hard_emissions(rng, 50, labels, dtype)
         groups = [batch] if forced else batch
         for name, transitions in hard_transitions(rng, labels, dtype).items():
@@ -181,6 +181,29 @@ def test_giving_way_and_resuming_in_a_long_sequence(level, dtype):
     transitions = make.scores(rng, (WIDE, WIDE))
     used = assert_prunes_like_dense(None, mr.chain.viterbi, emissions, transitions, kind="logits")
     assert used["pruned"] == 1
+
+
+def test_a_batch_is_pruned_only_where_that_pays(level, dtype):
+    rng = np.random.default_rng(9)
+    emissions, transitions = 2 * rng.normal(size=(32, 20, 300)), make.scores(rng, (300, 300))
+    arguments = (None, mr.chain.viterbi, emissions.astype(dtype), transitions)
+    assert assert_prunes_like_dense(*arguments, kind="logits") == {"pruned": 32}
+    arguments = (None, mr.chain.viterbi, 0 * emissions.astype(dtype), 0 * transitions)
+    assert assert_prunes_like_dense(*arguments, **LOGITS) == {"across": 32}
+
+
+def test_which_groups_are_pruned_does_not_depend_on_the_threads(level, dtype):
+    rng = np.random.default_rng(10)
+    weights = np.exp(rng.uniform(0, 1.2, (320, 1, 1)) * rng.normal(size=(320, 16, 200)))
+    probs = (weights / weights.sum(-1, keepdims=True)).astype(dtype)
+    post, outcomes = mr.chain.Posterior(probs, make.scores(rng, (200, 200))), []
+    for threads in (1, 2, 7):
+        mr.set_num_threads(threads)
+        with kernels_used() as used:
+            outcomes.append((post.best(), used))
+        assert_identical(outcomes[-1][0], outcomes[0][0])
+        assert used == outcomes[0][1]
+    assert used.keys() == {"pruned", "across"}
 
 
 def test_sums_over_paths_are_never_pruned(dtype):

@@ -193,3 +193,10 @@ def test_a_wide_row_of_masked_argmin_is_one_row(kernel, dtype, step):
     assert mr.masked_argmin(values, allowed) == 150_000
     allowed[:] = False
     assert mr.masked_argmin(values, allowed, on_infeasible="mark") == -1
+
+
+@pytest.mark.parametrize("classes", [255, 256, 257, 700])
+def test_the_exact_match_loss_is_zero_one_at_any_width(kernel, dtype, classes):
+    probs = make.scores(np.random.default_rng(0), (9, classes), dtype=dtype)
+    assert_identical(mr.risk(probs, "exact"), mr.risk(probs, mr.losses.zero_one(classes)))
+    np.testing.assert_allclose(mr.risk(probs, "exact"), 1 - probs, 1e-5)

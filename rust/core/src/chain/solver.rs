@@ -5,7 +5,7 @@ use super::sequences::Sequence;
 use super::source::Source;
 use super::sweep::TABLE_BYTES;
 use super::trellis::Trellis;
-use super::vector::{self, Engine, Forms, MOST_STATES, Pruning};
+use super::vector::{self, Engine, Forms, MOST_STATES, Pruning, TRIAL_STEPS};
 use crate::error::{Error, Result};
 use crate::parallel::Ticker;
 use crate::rows::FloatsMut;
@@ -14,6 +14,8 @@ use crate::simd;
 
 /// Beyond this many steps, rounding in float32 sums could drift by more than marginals may.
 const LONGEST_SINGLE_SUM: usize = 512;
+/// From this length on, a trial of pruning costs a group a few percent at most.
+const SHORTEST_TRIED: usize = 4 * TRIAL_STEPS;
 
 /// What to compute of a sequence, besides its total score. A group's members all want the same.
 pub enum Output<'a> {
@@ -190,6 +192,12 @@ impl<'a> Solver<'a> {
         }
     }
 
+    fn engine(&mut self, double: bool, along: bool) -> &mut (dyn Engine + 'a) {
+        let (Plan { trellis, forms, .. }, runtime) = (self.plan, self.runtime);
+        let slot = &mut self.engines[2 * usize::from(double) + usize::from(along)];
+        &mut **slot.get_or_insert_with(|| vector::engine(trellis, forms, runtime, double, along))
+    }
+
     fn try_vectors(
         &mut self,
         double: bool,
@@ -207,20 +215,21 @@ impl<'a> Solver<'a> {
         if kernel == Kernel::Exact {
             return Ok(());
         }
-        let along = kernel != Kernel::Across;
         let prunes =
             self.plan.forms.pruning != Pruning::Never && matches!(open[0].output, Output::Path(_));
-        let kernel = if !along {
-            kernel
-        } else if prunes {
-            Kernel::Pruned
-        } else {
-            Kernel::Along
+        // A source that computes its rows would count those of the trial twice.
+        let tries_pruning = prunes
+            && self.plan.forced.is_none()
+            && source.rows().is_some()
+            && open[0].sequence.len >= SHORTEST_TRIED;
+        let along = kernel != Kernel::Across
+            || (tries_pruning && self.engine(double, true).prunes_well(source, open[0], ticker)?);
+        let kernel = match (along, prunes) {
+            (false, _) => Kernel::Across,
+            (true, false) => Kernel::Along,
+            (true, true) => Kernel::Pruned,
         };
-        let engine =
-            self.engines[2 * usize::from(double) + usize::from(along)].get_or_insert_with(|| {
-                vector::engine(&self.plan.trellis, &self.plan.forms, self.runtime, double, along)
-            });
+        let engine = self.engine(double, along);
         for group in open.chunks_mut(engine.group_size()) {
             engine.solve(source, group, ticker)?;
         }

@@ -34,6 +34,16 @@ pub trait Sweep {
         table: &[Self::Cell],
         ticker: &mut Ticker,
     ) -> Result<()>;
+
+    /// Sees the rows of a block that will not be kept.
+    fn preview(&mut self, _steps: Range<usize>, _table: &[Self::Cell]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Goes forward through such a block without its rows, if it can. Otherwise they are refilled.
+    fn skip(&mut self, _steps: Range<usize>) -> bool {
+        false
+    }
 }
 
 /// The sizes of a sweep.
@@ -80,12 +90,18 @@ pub fn sweep<S: Sweep>(
             checkpoints[index * carry..][..carry].copy_from_slice(current);
         }
         program.backward(steps(index), current, &mut table[rows(index)], ticker)?;
+        if replays && index > 0 {
+            program.preview(steps(index), &table[rows(index)])?;
+        }
     }
     if !program.turn(current, &table[..row])? || !returns {
         return Ok(());
     }
     for index in 0..blocks {
         if replays && index > 0 {
+            if program.skip(steps(index)) {
+                continue;
+            }
             let checkpoint = &mut checkpoints[index * carry..][..carry];
             program.backward(steps(index), checkpoint, &mut table[rows(index)], ticker)?;
         }

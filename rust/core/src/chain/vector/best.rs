@@ -10,16 +10,20 @@ use super::edges::{Direction, Forms, Product, Pruning};
 use super::emissions::Tally;
 use super::feed::{Block, Feed};
 use super::graph::Graph;
+use super::guess::Guesses;
 use super::narrow::{known, with_narrow};
 use super::pruned::Pruner;
 use super::trace::Trace;
 use crate::chain::sweep::{Extent, Sweep, sweep};
 use crate::chain::trellis::Trellis;
-use crate::error::Result;
+use crate::error::{Result, grown};
 use crate::parallel::Ticker;
 use crate::runtime::Guard;
 use crate::simd::product::MaxPlus;
 use crate::simd::{Float, Layout, Vector, vectorized};
+
+/// The steps on which to try pruning.
+pub const TRIAL_STEPS: usize = 4;
 
 /// How far below the best a value may be, in the source's units, to be rounded finely enough.
 fn deepest_trusted<F: Float>() -> f64 {
@@ -61,9 +65,26 @@ impl<'a, V: Vector, const ALONG: bool> BestPath<'a, V, ALONG> {
             block: feed.block(self.work),
             returns: true,
         };
-        self.trace.restart();
-        let mut pass = Pass { kernel: self, feed, tally: Tally::new(), deepest: V::zero() };
-        sweep(&mut pass, extent, (table, V::zero()), ticker)
+        sweep(&mut Pass::new(self, feed), extent, (table, V::zero()), ticker)
+    }
+
+    /// Whether pruning skips enough of a sequence's last steps to beat the dense kernel across.
+    pub fn prunes_well(
+        &mut self,
+        feed: Feed<V, ALONG>,
+        table: &mut Vec<V>,
+        ticker: &mut Ticker,
+    ) -> Result<bool> {
+        let Some(pruner) = &mut self.pruner else { return Ok(false) };
+        // The verdict must not depend on what this thread did before.
+        pruner.forget();
+        let steps = feed.longest() - TRIAL_STEPS..feed.longest();
+        let carried = self.graph.context_cells + 1;
+        let cells = grown(table, V::zero(), carried + steps.len() * self.graph.state_cells)?;
+        let (carry, table) = cells.split_at_mut(carried);
+        carry.fill(V::zero());
+        Pass::new(self, feed).backward(steps, carry, table, ticker)?;
+        Ok(self.pruner.as_ref().is_some_and(Pruner::beats_across))
     }
 
     /// Fills `table` from the scores of `block`. Returns `deepest`, brought up to date.
@@ -128,6 +149,13 @@ struct Pass<'k, 'a, 'f, 'b, 'm, V: Vector, const ALONG: bool> {
     tally: Tally<V, ALONG>,
     /// Each sequence's least finite value so far.
     deepest: V,
+    guesses: Guesses<V>,
+}
+
+impl<'k, 'a, 'f, 'b, 'm, V: Vector, const ALONG: bool> Pass<'k, 'a, 'f, 'b, 'm, V, ALONG> {
+    fn new(kernel: &'k mut BestPath<'a, V, ALONG>, feed: Feed<'f, 'b, 'm, V, ALONG>) -> Self {
+        Self { kernel, feed, tally: Tally::new(), deepest: V::zero(), guesses: Guesses::new() }
+    }
 }
 
 impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> {
@@ -150,6 +178,7 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
     }
 
     fn turn(&mut self, _: &[V], _: &[V]) -> Result<bool> {
+        self.kernel.trace.restart();
         let runtime = self.feed.runtime;
         Ok(self.feed.finish(&self.tally, self.kernel.graph.shifts, |lane, _, unit| {
             let is_precise =
@@ -161,5 +190,17 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
     fn forward(&mut self, steps: Range<usize>, table: &[V], _: &mut Ticker) -> Result<()> {
         self.kernel.trace.follow(steps, table, self.feed.members);
         Ok(())
+    }
+
+    fn preview(&mut self, steps: Range<usize>, table: &[V]) -> Result<()> {
+        if !ALONG {
+            return Ok(());
+        }
+        self.guesses.make(&mut self.kernel.trace, (steps, table), self.feed.members)
+    }
+
+    fn skip(&mut self, steps: Range<usize>) -> bool {
+        let BestPath { trace, graph, .. } = self.kernel;
+        ALONG && self.guesses.confirm(trace, (steps, graph.state_cells), self.feed.members)
     }
 }

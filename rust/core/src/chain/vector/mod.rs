@@ -9,6 +9,7 @@ mod edges;
 mod emissions;
 mod feed;
 mod graph;
+mod guess;
 mod keep;
 mod marginals;
 mod narrow;
@@ -16,6 +17,7 @@ mod pruned;
 mod trace;
 mod underflow;
 
+pub use best::TRIAL_STEPS;
 pub use edges::{Forms, Pruning};
 pub use narrow::MOST_STATES;
 
@@ -39,6 +41,15 @@ pub trait Engine {
         members: &mut [&mut Member],
         ticker: &mut Ticker,
     ) -> Result<()>;
+
+    /// Along: whether best paths like that of `member`, which has more than [`TRIAL_STEPS`] steps,
+    /// are found sooner one by one with pruning than in groups across.
+    fn prunes_well(
+        &mut self,
+        source: &mut dyn Source,
+        member: &mut Member,
+        ticker: &mut Ticker,
+    ) -> Result<bool>;
 }
 
 /// A kernel for `trellis`, which has at least one state.
@@ -115,6 +126,19 @@ impl<V: Vector, const ALONG: bool> Engine for Kernels<'_, V, ALONG> {
                 made(&mut self.marginals, || marginals::Marginals::new(self.trellis, self.forms))?;
             kernel.solve(feed, &mut self.table, ticker)
         }
+    }
+
+    fn prunes_well(
+        &mut self,
+        source: &mut dyn Source,
+        member: &mut Member,
+        ticker: &mut Ticker,
+    ) -> Result<bool> {
+        let members = &mut [member];
+        let feed =
+            feed::Feed::new(source, members, self.trellis.labels, &mut self.buffers, self.runtime);
+        let kernel = made(&mut self.best, || best::BestPath::new(self.trellis, self.forms))?;
+        kernel.prunes_well(feed, &mut self.table, ticker)
     }
 }
 

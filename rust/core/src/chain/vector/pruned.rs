@@ -36,6 +36,8 @@ pub struct Pruner<V: Vector> {
     /// How far the least context has lately lain below the highest reaches of unlisted edges.
     depth: Option<V::Float>,
     resting: usize,
+    /// The steps pruned with a guess to start from, and the states that they took whole.
+    record: (usize, usize),
 }
 
 impl<V: Vector> Pruner<V> {
@@ -70,7 +72,20 @@ impl<V: Vector> Pruner<V> {
             budget: if forced { states } else { states * 2 / 3 },
             depth: None,
             resting: 0,
+            record: (0, 0),
         })
+    }
+
+    /// Makes it as it was when new.
+    pub fn forget(&mut self) {
+        (self.depth, self.resting, self.record) = (None, 0, (0, 0));
+    }
+
+    /// Whether its steps have cost less than their share of a dense step across would. That share
+    /// buys half of the states, and finding which to take costs a few cells of them.
+    pub fn beats_across(&self) -> bool {
+        let (steps, kept) = self.record;
+        steps > 0 && self.resting == 0 && kept / steps + 3 * V::LANES <= self.listed.len() / 2
     }
 
     /// Does what `product.apply` does.
@@ -125,6 +140,9 @@ impl<V: Vector> Pruner<V> {
         // Without a guess to start from, much is kept once.
         if count > self.budget && (depth.is_some() || !is_known) {
             self.resting = REST;
+        }
+        if depth.is_some() {
+            self.record = (self.record.0 + 1, self.record.1 + count);
         }
         let recent = |depth| depth + (new_depth - depth) * V::Float::of(0.125);
         self.depth = is_known.then(|| depth.map_or(new_depth, recent));

@@ -81,6 +81,11 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
         self.chosen.lanes_mut().fill(V::Float::from_index(start));
     }
 
+    /// Along: where the sequence is.
+    pub fn context(&mut self) -> &mut u32 {
+        &mut self.contexts[0]
+    }
+
     /// Writes the labels of `steps`, whose states' values are `table`.
     pub fn follow(&mut self, steps: Range<usize>, table: &[V], members: &mut [&mut Member]) {
         let mut paths: [&mut [i64]; MAX_LANES] = Default::default();
