@@ -24,7 +24,7 @@ def with_extra_memory(call: Callable[[], Any]) -> tuple[Any, float]:
 def least_times(small: Callable[[], Any], large: Callable[[], Any]) -> tuple[float, float]:
     """In CPU time, which other work on the machine disturbs least. The two take turns."""
     rounds, start = [], time.process_time()
-    while len(rounds) < 2 or (len(rounds) < 20 and time.process_time() - start < 1):
+    while len(rounds) < 2 or (len(rounds) < 20 and time.process_time() - start < 4):
         rounds.append((_seconds(small), _seconds(large)))
     return min(small for small, _ in rounds), min(large for _, large in rounds)
 

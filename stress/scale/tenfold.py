@@ -87,10 +87,16 @@ class Workload:
         verdict = self.check(self.call, large, result)
         del result
         before, after = least_times(self.call(small), self.call(large))
+        growth = f"{after * 1e3:.0f} ms, {after / before:.1f} times that at n = {self.size:,}"
+        if after > MOST_GROWTH * before:
+            # One small call, repeated, finds its input in the cache and reuses its results' pages.
+            calls = [self.call(self.make(self.size)) for _ in range(10)]
+            total, after = least_times(lambda: [call() for call in calls], self.call(large))
+            before = total / 10
+            growth += f", or {after / before:.1f} times the mean over ten such inputs"
         faults = [f"more than {MOST_GROWTH} times the time"] * (after > MOST_GROWTH * before)
         if self.megabytes is not None and extra >= self.megabytes:
             faults.append(f"{self.megabytes:g} MB or more")
-        growth = f"{after * 1e3:.0f} ms, {after / before:.1f} times that at n = {self.size:,}"
         return f"{growth}; {extra:.1f} MB extra; {verdict}", faults
 
 
@@ -153,11 +159,11 @@ def _trees(projective: bool, method: str) -> Workload:
 
 
 def _texts(loss: str) -> Workload:
-    """The truths stay the same, since the work is for each pair."""
+    """The work is for each pair, so the truths stay 256. None is a candidate, which costs less."""
     return Workload(
-        lambda n: candidates.sentences(n, 25, 0.5),
+        lambda n: candidates.sentences(256 + n, 25, 0.5),
         256,
-        lambda data: partial(mr.candidates.risk, data.texts, loss, truths=data.texts[:256]),
+        lambda data: partial(mr.candidates.risk, data.texts[256:], loss, truths=data.texts[:256]),
         by_reference(5),
         None,
     )
