@@ -1,0 +1,25 @@
+"""Prices add up many risks, so they need a wider integer than any one risk does."""
+
+import minrisk as mr
+import numpy as np
+import pytest
+
+from .test_optimum import allocate_risks
+
+
+@pytest.mark.parametrize("octaves", [range(16), range(64, 80), range(320, 336)])
+def test_the_cheaper_of_two_long_runs_of_moves(octaves):
+    """Rows 0 and 1 want action 0, which takes one. Whichever leaves pushes on every second row."""
+    rows = np.arange(40)
+    for octave in octaves:
+        for cheaper in (0, 1):
+            risks = np.zeros((40, 42))
+            allowed = np.zeros(risks.shape, bool)
+            stays, moves = np.where(rows < 2, 0, rows), rows + 2
+            allowed[rows, stays] = allowed[rows, moves] = True
+            risks[rows, stays] = -1.9 * 2.0**octave
+            risks[rows, moves] = np.where(rows % 2 == cheaper, 1.5, 1.9) * 2.0**octave
+            # The unit is the last place of the smallest risk.
+            risks[2, 2] = -1
+            action, _ = allocate_risks(mr, risks, [1] * 42, allowed=allowed)
+            np.testing.assert_array_equal(action, np.where(rows % 2 == cheaper, moves, stays))
