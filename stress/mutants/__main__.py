@@ -35,10 +35,11 @@ def main() -> int:
     add("--seconds", type=float, default=10, help="of tests for each mutant; default: %(default)s")
     add("--keep", type=Path, metavar="FOLDER", help="keep the build here, for the same files")
     options = parser.parse_args()
-    paths = [path for pattern in options.files for path in sorted(ROOT.glob(pattern))]
-    files = [str(path.relative_to(ROOT)) for path in paths if path.name != "tests.rs"]
-    if not files or not all(file.startswith("rust/core/src/") for file in files):
-        parser.error("name files under rust/core/src/")
+    files = []
+    for pattern in options.files:
+        if not pattern.startswith("rust/core/src/") or not (paths := sorted(ROOT.glob(pattern))):
+            parser.error(f"{pattern} names no file under rust/core/src/")
+        files += [str(path.relative_to(ROOT)) for path in paths if path.name != "tests.rs"]
     with tempfile.TemporaryDirectory() as folder:
         tree = (options.keep or Path(folder)).resolve() / "minrisk-mutants"
         every = _copy_and_build(tree, files)
