@@ -1,8 +1,9 @@
-"""Prices add up many risks, so they need a wider integer than any one risk does."""
+"""Risks of many sizes, and prices that add them up, need integers that are wide enough."""
 
 import minrisk as mr
 import numpy as np
 import pytest
+from common.checks import assert_identical
 
 from .test_optimum import allocate_risks
 
@@ -23,3 +24,12 @@ def test_the_cheaper_of_two_long_runs_of_moves(octaves):
             risks[2, 2] = -1
             action, _ = allocate_risks(mr, risks, [1] * 42, allowed=allowed)
             np.testing.assert_array_equal(action, np.where(rows % 2 == cheaper, moves, stays))
+
+
+@pytest.mark.parametrize("smallest", [-10, -30, -200])
+@pytest.mark.parametrize("largest", [0, 52, 53])
+def test_risks_over_several_octaves_beside_a_far_smaller_one(smallest, largest):
+    risks = np.ldexp(np.random.default_rng(0).random((12, 3)), largest)
+    risks[0, 0] = 2.0**smallest
+    expected = allocate_risks(mr.reference, risks, [1, 1, 10])
+    assert_identical(allocate_risks(mr, risks, [1, 1, 10]), expected)

@@ -12,9 +12,11 @@ def test_a_tie_is_not_pruned_under_the_highest_bound_that_it_can_have(
     level, dtype, classes, is_offset
 ):
     """Each row allows two equal actions. Columns span 0 to 255.99, so a whole entry is its own
-    byte, and the first action shares its 16-bit word with the most, the second with the least."""
-    wholes = np.arange(7, 256, 8)
-    entries = np.concatenate([wholes.repeat(2) + 0.001, np.tile([255.99, 0], len(wholes))])
+    byte. The first action shares its 16-bit word with the highest signed byte, and the second with
+    the lowest."""
+    wholes = np.arange(15, 256, 8)
+    partners = np.tile([127.5, 128.5], len(wholes) + 1)
+    entries = np.concatenate([wholes.repeat(2) + 0.001, [0, 255.99], partners])
     loss = np.tile(entries[:, None] + is_offset / np.finfo(dtype).eps / 2, classes + 1)
     probs = np.tile(np.append(np.full(classes, 1 / classes, dtype), 0), (len(wholes), 1))
     allowed = np.arange(len(loss)) // 2 == np.arange(len(wholes))[:, None]
