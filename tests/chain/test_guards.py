@@ -85,20 +85,3 @@ def test_only_long_sums_leave_float32(length, expected):
     with guards_fired() as fired:
         post.marginals()
     assert fired == expected
-
-
-@pytest.mark.parametrize(
-    ("dtype", "steps", "lead", "top"),
-    [
-        ("float32", 512, 1.85e-6, 40),
-        ("float32", 200, 1.85e-6, 40),
-        ("float32", 512, 4.6e-7, 10),
-        ("float32", 512, 1.1e-7, 3),
-        ("float64", 100_000, 5.5e-14, 600),
-    ],
-)
-def test_rounding_below_an_unused_leader_does_not_add_up(vectors, dtype, steps, lead, top):
-    logits = np.tile(np.array([lead, -lead, top], dtype), (steps, 1))
-    expected = 1 / (1 + np.exp(-2 * steps * float(logits[0, 0])))
-    marginals = staying(logits, allowed=[True, True, False]).marginals()
-    np.testing.assert_allclose(marginals[:, 0], expected, 0, PRECISION[dtype] / 2)

@@ -190,3 +190,10 @@ def test_spans_whose_gains_overflow_have_a_finite_risk(engine):
 def test_no_paths_are_refused_like_any_other_number_of_them(twin, huge):
     with refused("emissions", match="overflows"):
         twin.chain.Posterior(np.full((2, 2), huge), kind="logits").top_k(0)
+
+
+def test_an_allocation_tells_risks_apart_that_float32_rounds_to_zero(engine):
+    probs = np.float32([[0.1, 0.9], [0.9, 0.1], [0.4, 0.6], [0.6, 0.4]])
+    assert engine.allocate(probs, 1e-50 * (1 - np.eye(2)), [1, 4]).action.tolist() == [1, 0, 1, 1]
+    probs = np.float32([[1, 1e-30], [1, 3e-30], [1, 2e-30]])
+    assert engine.allocate(probs, [[0, 1e-20], [0, 0]], [3, 1]).action.tolist() == [0, 1, 0]

@@ -43,6 +43,8 @@ pub struct Budget {
 const SAMPLING: usize = 4;
 /// With fewer rows than this for each action, a sample's prices save nothing.
 const FEWEST_ROWS_PER_ACTION: usize = 16;
+/// If no chosen risk is above this size, float32 underflow may have made the choice.
+const FAINT: f64 = 1e-25;
 
 /// Roughly the work of [`allocate`]. A row may take a search through every pair of actions.
 pub fn work(posterior: &Posterior, loss: &Loss) -> usize {
@@ -60,8 +62,24 @@ pub fn allocate<F: Float>(
     runtime: &Runtime,
 ) -> Result<Option<Shortfall>> {
     budget.check(loss.actions())?;
+    let limits = (budget, allowed);
+    let shortfall = allocate_in::<F, F>(posterior, loss, limits, (actions, risks), runtime)?;
+    if F::DOUBLE || shortfall.is_some() || risks.iter().any(|risk| risk.abs().widen() > FAINT) {
+        return Ok(shortfall);
+    }
+    allocate_in::<f64, F>(posterior, loss, limits, (actions, risks), runtime)
+}
+
+/// The same, in the precision `F`.
+fn allocate_in<F: Float, Out: Float>(
+    posterior: &Posterior,
+    loss: &Loss,
+    (budget, allowed): (&Budget, Option<&Rows>),
+    (actions, risks): (&mut [i64], &mut [Out]),
+    runtime: &Runtime,
+) -> Result<Option<Shortfall>> {
     let ticker = &mut Ticker::new(runtime);
-    let table = risks::table(posterior, loss, allowed, runtime, ticker)?;
+    let table = risks::table::<F>(posterior, loss, allowed, runtime, ticker)?;
     let mut chosen = filled(0, table.len())?;
     if let Some(shortfall) = solve(&table, budget, &mut chosen, ticker)? {
         return shortfall.narrowed(&table, budget, ticker).map(Some);
@@ -69,7 +87,7 @@ pub fn allocate<F: Float>(
     for (((action, risk), &chosen), row) in
         actions.iter_mut().zip(risks).zip(&chosen).zip(table.rows())
     {
-        (*action, *risk) = (chosen.into(), row[chosen as usize]);
+        (*action, *risk) = (chosen.into(), Out::rounded(row[chosen as usize].widen()));
     }
     Ok(None)
 }

@@ -1,5 +1,7 @@
 //! The choice of kernel, and the fallback from one to the next.
 
+use std::sync::OnceLock;
+
 use super::exact::{self, Combine, Reader};
 use super::sequences::Sequence;
 use super::source::Source;
@@ -12,8 +14,6 @@ use crate::rows::FloatsMut;
 use crate::runtime::{Guard, Kernel, Runtime};
 use crate::simd;
 
-/// Beyond this many steps, rounding in float32 sums could drift by more than marginals may.
-const LONGEST_SINGLE_SUM: usize = 512;
 /// From this length on, a trial of pruning costs a group a few percent at most.
 const SHORTEST_TRIED: usize = 4 * TRIAL_STEPS;
 
@@ -71,6 +71,8 @@ pub struct Plan {
     lanes: usize,
     forms: Forms,
     forced: Option<Kernel>,
+    /// Found when a sum over paths first needs it.
+    longest_in_single: OnceLock<Result<usize>>,
 }
 
 impl Plan {
@@ -86,7 +88,8 @@ impl Plan {
         let lanes = simd::lanes::<f32>(runtime.level) >> usize::from(is_double);
         let only_exact = trellis.varies || trellis.states.is_empty();
         let forced = if only_exact { Some(Kernel::Exact) } else { runtime.kernel };
-        Ok(Self { forms: Forms::of(&trellis, lanes, forced)?, trellis, is_double, lanes, forced })
+        let forms = Forms::of(&trellis, lanes, forced)?;
+        Ok(Self { trellis, is_double, lanes, forms, forced, longest_in_single: OnceLock::new() })
     }
 
     /// The work of one step of one sequence.
@@ -140,18 +143,24 @@ impl<'a> Solver<'a> {
         Ok(members.into_iter().map(|member| member.total?.ok()).collect())
     }
 
+    /// Whether rounding in float32 could add up to more than the sums over `members` may err by.
+    fn drifts(&self, members: &[Member]) -> Result<bool> {
+        let Plan { trellis, forms, longest_in_single: known, .. } = self.plan;
+        let Some(longest) = members.first().filter(|own| !matches!(own.output, Output::Path(_)))
+        else {
+            return Ok(false);
+        };
+        let most = known.get_or_init(|| vector::longest_in_single(trellis, forms)).clone()?;
+        Ok(longest.sequence.len > most)
+    }
+
     fn solve_with_vectors(
         &mut self,
         source: &mut dyn Source,
         members: &mut [Member],
         ticker: &mut Ticker,
     ) -> Result<()> {
-        let drifts = |member: &Member| {
-            !matches!(member.output, Output::Path(_)) && member.sequence.len > LONGEST_SINGLE_SUM
-        };
-        if !self.plan.is_double
-            && !self.runtime.guard(Guard::ChainDrift, members.first().is_some_and(drifts))
-        {
+        if !self.plan.is_double && !self.runtime.guard(Guard::ChainDrift, self.drifts(members)?) {
             self.try_vectors(false, source, members, ticker)?;
         }
         self.try_vectors(true, source, members, ticker)

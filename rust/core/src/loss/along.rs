@@ -5,7 +5,7 @@ use super::{Base, Loss};
 use crate::error::{Result, grown};
 use crate::parallel::Ticker;
 use crate::rows::RowIds;
-use crate::simd::math::SUM_RUN;
+use crate::simd::math::{SUM_RUN, settle};
 use crate::simd::{Float, Vector, flatten, vectorized};
 
 /// From this many truths, one row can take long enough that it must notice an interruption.
@@ -148,8 +148,9 @@ fn dots<V: Vector, const LINES: usize, const WAYS: usize>(
                 (V::load(costs).mul_add(weight, *total), *size + V::load(costs).abs());
         }
     }
+    let mut partials = [[zero; WAYS]; LINES];
     for (index, run) in blocks.chunks(SUM_RUN).enumerate() {
-        let (mut partials, mut parts, step) = ([[zero; WAYS]; LINES], lines, WAYS * V::LANES);
+        let (mut parts, step) = (lines, WAYS * V::LANES);
         for part in &mut parts {
             *part = &part[index * SUM_RUN * step..][..run.len() * step];
         }
@@ -162,9 +163,9 @@ fn dots<V: Vector, const LINES: usize, const WAYS: usize>(
                 }
             }
         }
-        for (total, partials) in totals.iter_mut().zip(&partials) {
-            for &partial in partials {
-                *total = *total + partial;
+        for (total, partials) in totals.iter_mut().zip(&mut partials) {
+            for partial in partials {
+                settle(total, partial);
             }
         }
     }

@@ -17,7 +17,7 @@ pub(super) fn scaled_bound<V: Vector>(bound: V, scale: V, offset: V) -> V {
 /// Where `offset` has cancelled so much of `risk` that rounding may be too large a share of it.
 #[inline(always)]
 pub(super) fn is_cancelled<V: Vector>(risk: V, offset: V) -> V::Mask {
-    risk.abs().less(offset.abs() * V::of(if V::Float::DOUBLE { 1e-4 } else { 0.05 }))
+    risk.abs().less(offset.abs() * V::of(if V::Float::DOUBLE { 1e-4 } else { 0.4 }))
 }
 
 impl Loss<'_> {

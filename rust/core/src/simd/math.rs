@@ -114,20 +114,29 @@ pub fn largest<V: Vector>(cells: &[V]) -> V {
 /// levels, since float32 would otherwise drift by more than results may.
 pub const SUM_RUN: usize = 256;
 
-/// The sum in each lane of `term(cell)` over `cells`, which it may change.
+/// Moves `partial` into `total`, but for what that would lose to rounding. So the upper level of a
+/// sum does not drift, however many runs it has.
+#[inline(always)]
+pub fn settle<V: Vector>(total: &mut V, partial: &mut V) {
+    let sum = *total + *partial;
+    (*total, *partial) = (sum, *partial - (sum - *total));
+}
+
+/// The sum in each lane of `term(cell)` over `cells`, which it may change. An infinite term may
+/// give NaN.
 #[inline(always)]
 pub fn sum_by<V: Vector>(mut cells: &mut [V], mut term: impl FnMut(&mut V) -> V) -> V {
-    let mut total = V::zero();
+    let (mut total, mut partial) = (V::zero(), V::zero());
     loop {
-        let (run, mut partial);
-        ((run, cells), partial) = (cells.split_at_mut(cells.len().min(SUM_RUN)), V::zero());
+        let run;
+        (run, cells) = cells.split_at_mut(cells.len().min(SUM_RUN));
         for cell in run {
             partial = partial + term(cell);
         }
-        total = total + partial;
         if cells.is_empty() {
-            return total;
+            return total + partial;
         }
+        settle(&mut total, &mut partial);
     }
 }
 

@@ -9,6 +9,8 @@ use crate::error::{Result, filled, reserve};
 pub trait Semiring {
     /// What adding leaves unchanged: the weight of the impossible.
     const ZERO: f64;
+    /// Whether adding rounds.
+    const ROUNDS: bool;
     /// The weight whose logarithm is `log_weight`.
     fn weight(log_weight: f64) -> f64;
     /// `total + a * b`.
@@ -24,6 +26,7 @@ pub struct SumProduct;
 
 impl Semiring for SumProduct {
     const ZERO: f64 = 0.0;
+    const ROUNDS: bool = true;
     fn weight(log_weight: f64) -> f64 {
         log_weight.exp()
     }
@@ -46,6 +49,7 @@ pub struct MaxPlus;
 
 impl Semiring for MaxPlus {
     const ZERO: f64 = f64::NEG_INFINITY;
+    const ROUNDS: bool = false;
     fn weight(log_weight: f64) -> f64 {
         log_weight
     }

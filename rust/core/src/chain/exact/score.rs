@@ -124,9 +124,11 @@ impl Score for Split {
     #[inline]
     fn lead(self, weight: f64, other: Self, other_weight: f64) -> f64 {
         let (own, theirs) = (self.ordinary, other.ordinary);
+        let gap = weight - other_weight;
+        let lead = (own.high - theirs.high) + gap + (own.low - theirs.low);
         // Rounding the differences costs nothing unless large ones cancel.
-        if self.huge == other.huge && (weight - other_weight).abs() < 1e3 {
-            return (own.high - theirs.high) + (weight - other_weight) + (own.low - theirs.low);
+        if self.huge == other.huge && gap.abs() < 8.0 + 2.0 * lead.abs() {
+            return lead;
         }
         if !self.is_possible() {
             return f64::NEG_INFINITY;

@@ -25,9 +25,10 @@ use crate::simd::{Float, Layout, Vector, vectorized};
 /// The steps on which to try pruning.
 pub const TRIAL_STEPS: usize = 4;
 
-/// How far below the best a value may be, in the source's units, to be rounded finely enough.
+/// How far below the best a value may be, in the source's units, to be rounded finely enough. Two
+/// rival paths take about five roundings each at a step, and all may favour the worse one.
 fn deepest_trusted<F: Float>() -> f64 {
-    if F::DOUBLE { 4e6 } else { 1024.0 }
+    if F::DOUBLE { 1e6 } else { 256.0 }
 }
 
 pub struct BestPath<'a, V: Vector, const ALONG: bool> {

@@ -1,6 +1,7 @@
 //! One step along a trellis's edges, as a matrix product in whichever form costs least.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::narrow::MOST_STATES;
 use crate::chain::trellis::Trellis;
@@ -26,6 +27,8 @@ pub enum Pruning {
 
 /// The cycles of a dense step from which finding the states to skip is worth its own.
 const LEAST_COST_TO_PRUNE: usize = 800;
+/// A dense sum takes this many inputs at a time, so that a term goes through fewer roundings.
+const RUN: usize = 16;
 
 /// The best form of a trellis's edges for each layout, and the cycles that a step then takes.
 pub struct Forms {
@@ -89,6 +92,14 @@ impl Forms {
             pruning,
             diagonals,
         })
+    }
+
+    /// The most additions that a term goes through, in either layout, in a sum of `terms` of a
+    /// product's `inputs`.
+    pub(super) fn additions(&self, terms: usize, inputs: usize) -> usize {
+        let is_dense = (self.across, self.along) == (Form::Dense, Form::Dense);
+        let in_runs = if is_dense { RUN - 1 + inputs.div_ceil(RUN) - 1 } else { usize::MAX };
+        terms.saturating_sub(1).min(in_runs)
     }
 
     pub(super) fn is_dense_along(&self) -> bool {
@@ -264,9 +275,31 @@ fn scalar_panel<V: Vector, S: Semiring, const WIDTH: usize>(
 ) {
     vectorized!(V, move {
         let (weights, _) = weights.as_chunks::<WIDTH>();
-        let [totals] = panel_product::<V, S, 1, WIDTH>(weights.len(), |from, to| weights[from][to], [input]);
-        output[..WIDTH].copy_from_slice(&totals);
+        in_runs::<V, S, WIDTH>(weights.len(), output, #[inline(always)] |run| {
+            let (weights, input) = (&weights[run.clone()], &input[run]);
+            panel_product::<V, S, 1, WIDTH>(weights.len(), |from, to| weights[from][to], [input])[0]
+        });
     })
+}
+
+/// Sets `output` to what `sums` gives for `inputs` inputs, run by run if adding rounds.
+#[inline(always)]
+fn in_runs<V: Vector, S: Semiring, const WIDTH: usize>(
+    inputs: usize,
+    output: &mut [V],
+    sums: impl Fn(Range<usize>) -> [V; WIDTH],
+) {
+    let output = &mut output[..WIDTH];
+    if !S::ROUNDS {
+        return output.copy_from_slice(&sums(0..inputs));
+    }
+    let first = (inputs + RUN - 1) % RUN + 1;
+    output.copy_from_slice(&sums(0..first));
+    for start in (first..inputs).step_by(RUN) {
+        for (total, more) in output.iter_mut().zip(sums(start..start + RUN)) {
+            *total = S::add(*total, more);
+        }
+    }
 }
 
 fn vector_panel<V: Vector, S: Semiring, const WIDTH: usize>(
@@ -275,31 +308,41 @@ fn vector_panel<V: Vector, S: Semiring, const WIDTH: usize>(
     output: &mut [V],
 ) {
     vectorized!(V, move {
-        // A narrow panel takes several inputs at once, or each sum would wait for the last.
-        let ways = (8 / WIDTH).min(4);
         let (weights, _) = weights.as_chunks::<WIDTH>();
-        let mut totals = [[V::of(S::ZERO); WIDTH]; 4];
-        let whole = input.len() - input.len() % ways;
-        for (weights, values) in weights.chunks_exact(ways).zip(input.chunks_exact(ways)) {
-            for way in 0..ways {
-                for (total, &weight) in totals[way].iter_mut().zip(&weights[way]) {
-                    *total = S::accumulate(*total, weight, V::splat(values[way]));
-                }
-            }
-        }
-        for (weights, &value) in weights[whole..].iter().zip(&input[whole..]) {
-            for (total, &weight) in totals[0].iter_mut().zip(weights) {
-                *total = S::accumulate(*total, weight, V::splat(value));
-            }
-        }
-        for (index, output) in output[..WIDTH].iter_mut().enumerate() {
-            let mut total = totals[0][index];
-            for other in &totals[1..ways] {
-                total = S::add(total, other[index]);
-            }
-            *output = total;
-        }
+        in_runs::<V, S, WIDTH>(input.len(), output, #[inline(always)] |run| {
+            vector_sums::<V, S, WIDTH>(&weights[run.clone()], &input[run])
+        });
     })
+}
+
+#[inline(always)]
+fn vector_sums<V: Vector, S: Semiring, const WIDTH: usize>(
+    weights: &[[V; WIDTH]],
+    input: &[V::Float],
+) -> [V; WIDTH] {
+    // A narrow panel takes several inputs at once, or each sum would wait for the last.
+    let ways = (8 / WIDTH).min(4);
+    let mut totals = [[V::of(S::ZERO); WIDTH]; 4];
+    let whole = input.len() - input.len() % ways;
+    for (weights, values) in weights.chunks_exact(ways).zip(input.chunks_exact(ways)) {
+        for way in 0..ways {
+            for (total, &weight) in totals[way].iter_mut().zip(&weights[way]) {
+                *total = S::accumulate(*total, weight, V::splat(values[way]));
+            }
+        }
+    }
+    for (weights, &value) in weights[whole..].iter().zip(&input[whole..]) {
+        for (total, &weight) in totals[0].iter_mut().zip(weights) {
+            *total = S::accumulate(*total, weight, V::splat(value));
+        }
+    }
+    let [mut sums, others @ ..] = totals;
+    for other in &others[..ways - 1] {
+        for (sum, &more) in sums.iter_mut().zip(other) {
+            *sum = S::add(*sum, more);
+        }
+    }
+    sums
 }
 
 fn chosen_panel<V: Vector, S: Semiring, const WIDTH: usize>(

@@ -5,6 +5,7 @@
 //! sequence only if its guard proves the result precise, and otherwise leaves it to the next.
 
 mod best;
+mod drift;
 mod edges;
 mod emissions;
 mod feed;
@@ -18,6 +19,7 @@ mod trace;
 mod underflow;
 
 pub use best::TRIAL_STEPS;
+pub use drift::longest_in_single;
 pub use edges::{Forms, Pruning};
 pub use narrow::MOST_STATES;
 

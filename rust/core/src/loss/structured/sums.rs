@@ -1,6 +1,7 @@
 //! Sums that keep their digits.
 
 use crate::simd::Vector;
+use crate::simd::math::settle;
 
 /// A sum from which any one term can be left out without cancellation, since the term of the
 /// largest magnitude is held apart. Equal terms leave equal sums.
@@ -24,8 +25,8 @@ impl<V: Vector> Separable<V> {
         items: &[T],
         term: impl Fn(&T) -> V,
     ) -> Self {
+        let mut partial = V::zero();
         for run in items.chunks(RUN) {
-            let mut partial = V::zero();
             for item in run {
                 let (term, top) = (term(item), self.top);
                 if SIGNED {
@@ -36,7 +37,7 @@ impl<V: Vector> Separable<V> {
                     (partial, self.top) = (partial + top.min(term), top.max(term));
                 }
             }
-            self.rest = self.rest + partial;
+            settle(&mut self.rest, &mut partial);
         }
         self
     }
@@ -74,7 +75,6 @@ impl<V: Vector> Running<V> {
     /// Leaves in `recent` only what the total loses to rounding.
     #[inline(always)]
     pub fn settle(&mut self) {
-        let total = self.total();
-        (self.settled, self.recent) = (total, self.recent - (total - self.settled));
+        settle(&mut self.settled, &mut self.recent);
     }
 }

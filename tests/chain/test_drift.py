@@ -1,0 +1,88 @@
+"""Rounding that falls the same way at each label or step, and so adds up."""
+
+import minrisk as mr
+import numpy as np
+import pytest
+from common.checks import PRECISION, guards_fired
+
+
+@pytest.mark.parametrize(
+    ("dtype", "steps", "lead", "top"),
+    [
+        ("float32", 512, 1.85e-6, 40),
+        ("float32", 200, 1.85e-6, 40),
+        ("float32", 512, 4.6e-7, 10),
+        ("float32", 512, 1.1e-7, 3),
+        ("float64", 100_000, 5.5e-14, 600),
+    ],
+)
+def test_logits_far_below_an_unused_leader(kernel, dtype, steps, lead, top):
+    logits = np.tile(np.array([lead, -lead, top], dtype), (steps, 1))
+    post = mr.chain.Posterior(logits, np.eye(3), kind="logits", allowed=[True, True, False])
+    expected = 1 / (1 + np.exp(-2 * steps * float(logits[0, 0])))
+    np.testing.assert_allclose(post.marginals()[:, 0], expected, 0, PRECISION[dtype] / 2)
+
+
+@pytest.mark.parametrize("steps", [20, 90, 150, 512])
+@pytest.mark.parametrize("labels", [9, 50, 300])
+@pytest.mark.parametrize("kernel", ["across", "along"], indirect=True)
+def test_many_rare_transitions_beside_a_sticky_one(kernel, labels, steps):
+    """The first label and the last are alike, but for the order in which their edges are added."""
+    start = np.zeros(labels)
+    start[[0, -1]] = 0.5
+    for rare in (1e-8, 2.5e-8, 5e-8):
+        transitions = rare + np.eye(labels) * (1 - labels * rare)
+        probs = np.full((steps, labels), 1 / labels, np.float32)
+        marginals = mr.chain.Posterior(probs, transitions, start=start).marginals()
+        np.testing.assert_allclose(marginals[:, 0], marginals[:, -1], 0, 1e-4)
+
+
+@pytest.mark.parametrize("steps", [30, 512])
+@pytest.mark.parametrize("kernel", ["across", "along"], indirect=True)
+def test_many_rare_labels_that_a_constraint_keeps_apart(kernel, steps):
+    probs, half = np.full((steps, 1000), 2.5e-8, np.float32), np.arange(1000) < 500
+    probs[:, [0, -1]] = 0.5
+    given = mr.constraints.transitions(half[:, None] == half)
+    marginals = mr.chain.Posterior(probs, given=given).marginals()
+    np.testing.assert_allclose(marginals[:, 0], marginals[:, -1], 0, 1e-4)
+
+
+@pytest.mark.parametrize("labels", [1000, 5000, 128_000])
+def test_the_tail_of_a_large_vocabulary_counts(kernel, labels):
+    logits = np.full((2, labels), -17, np.float32)
+    logits[:, 0] = 0
+    log_prob = mr.chain.Posterior(logits, kind="logits").log_prob([0, 0])
+    assert log_prob == pytest.approx(-2 * np.log1p((labels - 1) * np.exp(-17)), abs=1e-4)
+
+
+@pytest.mark.parametrize(("labels", "steps"), [(9, 384), (37, 128), (64, 128), (384, 80)])
+def test_chains_of_the_usual_sizes_stay_in_float32(level, labels, steps):
+    rng = np.random.default_rng(0)
+    logits = rng.standard_normal((steps, labels), "float32")
+    post = mr.chain.Posterior(logits, rng.dirichlet([1] * labels, labels), kind="logits")
+    with guards_fired() as fired:
+        post.marginals()
+    assert not fired
+
+
+@pytest.mark.parametrize("depth", [130, 250, 520])
+def test_two_rivals_far_below_an_unused_leader(kernel, depth):
+    steps, losses = 20_000, np.array([9.1e-5, 3.1e-5, 0])
+    best = mr.chain.viterbi(
+        np.tile(-losses, (steps, 1)).astype(np.float32),
+        np.where(np.eye(3), -losses, -np.inf),
+        start=[0, 0, -np.inf],
+        end=[-depth, -depth, 0],
+        kind="logits",
+        transition_kind="logits",
+    )
+    assert (best.action == 1).all()
+
+
+def test_a_large_transition_that_the_emissions_cancel(kernel):
+    """Each label is as likely as the other at every step, whatever came before."""
+    transitions = np.array([[0.3, -900.1], [0.3, -900.1]])
+    emissions = np.tile([-0.3, 900.1], (200_000, 1))
+    options = {"kind": "logits", "transition_kind": "logits", "start": transitions[0]}
+    post = mr.chain.Posterior(emissions, transitions, **options)
+    assert post.log_partition() == pytest.approx(200_000 * np.log(2), abs=1e-9)
