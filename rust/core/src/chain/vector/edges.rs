@@ -28,7 +28,7 @@ pub enum Pruning {
 /// The cycles of a dense step from which finding the states to skip is worth its own.
 const LEAST_COST_TO_PRUNE: usize = 800;
 /// A dense sum takes this many inputs at a time, so that a term goes through fewer roundings.
-const RUN: usize = 16;
+const RUN: usize = 22;
 
 /// The best form of a trellis's edges for each layout, and the cycles that a step then takes.
 pub struct Forms {
@@ -293,12 +293,14 @@ fn in_runs<V: Vector, S: Semiring, const WIDTH: usize>(
     if !S::ROUNDS {
         return output.copy_from_slice(&sums(0..inputs));
     }
-    let first = (inputs + RUN - 1) % RUN + 1;
-    output.copy_from_slice(&sums(0..first));
-    for start in (first..inputs).step_by(RUN) {
-        for (total, more) in output.iter_mut().zip(sums(start..start + RUN)) {
+    output.fill(V::of(S::ZERO));
+    let mut start = 0;
+    while start < inputs {
+        let end = inputs.min(start + RUN);
+        for (total, more) in output.iter_mut().zip(sums(start..end)) {
             *total = S::add(*total, more);
         }
+        start = end;
     }
 }
 
