@@ -58,10 +58,14 @@ def fit_loss(
     order = _column_order(loss, columns, labels, argument)
     actions, truths = loss._size
     if truths != classes:
+        remedy = "a loss is [action, truth], so check its orientation (and axis=, if any)"
+        if truths == 2 and (classes == 1 or not batch):
+            column = f"{argument}[..., 0]" if classes == 1 else argument
+            remedy = f"for P(class 1), use minrisk.estimate.from_binary({column}); else {remedy}"
         raise InputError.about(
             "loss",
-            f"has shape {loss.shape}, so {truths} truths, but {argument} has {classes} classes; "
-            "a loss is [action, truth], so check its orientation (and axis=, if any)",
+            f"has shape {loss.shape}, so {truths} truths, but {argument} has {classes} "
+            f"class{'es' * (classes != 1)}; {remedy}",
         )
     for block in loss._blocks:
         for leading in block.leading_shapes:

@@ -59,6 +59,8 @@ def read_model(
     emissions, transitions, kind, transition_kind, start, end, lengths, mask, allowed, given = (
         inputs
     )
+    if isinstance(transitions, Automaton):
+        raise InputError.about("transitions", f"is a constraint; pass it as {given_as}=")
     sized = (transitions, start, end, given, allowed, *sized)
     sequences = read_sequences(emissions, argument, kind, lengths, mask, sized)
     check_kind(transition_kind, "transition_kind")

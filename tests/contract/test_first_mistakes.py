@@ -1,0 +1,27 @@
+"""A new user's usual mistakes get the remedy that fits them."""
+
+import minrisk as mr
+import pytest
+from common.checks import refused
+
+
+@pytest.mark.parametrize(
+    ("positive", "remedy"),
+    [([0.9, 0.7, 0.2], r"from_binary\(probs\)"), ([[0.9], [0.7]], r"from_binary\(probs\[")],
+)
+def test_one_probability_per_row_points_to_from_binary(twin, positive, remedy):
+    with refused("loss", (), remedy):
+        twin.decode(positive, mr.losses.binary(1, 5))
+
+
+def test_a_batch_of_too_many_classes_does_not(twin):
+    with refused("loss", (), "3 classes; a loss is"):
+        twin.decode([[0.5, 0.3, 0.2]], mr.losses.binary(1, 5))
+
+
+def test_a_constraint_in_place_of_transitions(twin):
+    words, bio = [[0.5, 0.4, 0.1]], mr.constraints.tagging(["O", "B", "I"])
+    with refused("transitions", (), "pass it as given="):
+        twin.chain.Posterior(words, bio)
+    with refused("transitions", (), "pass it as constraint="):
+        twin.chain.viterbi(words, bio)
