@@ -86,3 +86,21 @@ def test_a_large_transition_that_the_emissions_cancel(kernel):
     options = {"kind": "logits", "transition_kind": "logits", "start": transitions[0]}
     post = mr.chain.Posterior(emissions, transitions, **options)
     assert post.log_partition() == pytest.approx(200_000 * np.log(2), abs=1e-9)
+
+
+@pytest.mark.parametrize("kernel", ["across", "along"], indirect=True)
+def test_many_rare_ways_into_one_label(kernel):
+    """The first label and the last each have a crowd of feeders, on opposite sides of them."""
+    labels, steps = 1000, 512
+    transitions, half = np.zeros((labels, labels)), labels // 2
+    transitions[:half, 0] = transitions[half:, -1] = 0.5
+    transitions[np.diag_indices(labels)] += 0.5
+    start = np.full(labels, 2.5e-8)
+    start[[0, -1]] = 1
+    weights = np.full((steps, labels), 2, np.float32)
+    weights[:, [0, -1]] = 1
+    post = mr.chain.Posterior(weights, transitions, start=start / start.sum(), kind="weights")
+    with guards_fired() as fired:
+        marginals = post.marginals()
+    np.testing.assert_allclose(marginals[:, 0], marginals[:, -1], 0, 1e-4)
+    assert "chain drift" in fired

@@ -80,3 +80,54 @@ def test_sums_are_exact_on_both_sides_of_the_switch_to_slow_ones():
         assert (best.action[:, 0].tolist(), best.score.tolist()) == ([0, 1], [0, 0])
         switched.add("huge terms" in fired)
     assert switched == {False, True}
+
+
+def two_paths(first, second, **options):
+    """Each label is kept throughout, and has these logits."""
+    logits, stay = np.array([first, second]).T, np.where(np.eye(2), 0, -np.inf)
+    return mr.chain.Posterior(logits, stay, kind="logits", transition_kind="logits", **options)
+
+
+@pytest.mark.parametrize("kernel", ["exact"], indirect=True)
+@pytest.mark.parametrize("lead", [-1, 1])
+def test_a_huge_term_competes_with_a_sum_of_ordinary_ones(kernel, lead):
+    posts = [
+        two_paths([9e8, 9e8, 9e8, 0], [0, 0, 2.7e9, lead]),
+        two_paths([9e8, 9e8, 9e8, 0], [0, 0, 0, lead], end=[0, 2.7e9]),
+        two_paths([0, 9e8, 9e8, 9e8], [lead, 0, 0, 0], start=[0, 2.7e9]),
+    ]
+    for post in posts:
+        ranked = post.top_k(2)
+        assert ranked.action[:, 0].tolist() == ([1, 0] if lead > 0 else [0, 1])
+        assert ranked.score.tolist() == sorted([2.7e9, 2.7e9 + lead], reverse=True)
+        np.testing.assert_allclose(post.marginals()[:, 1], 1 / (1 + np.exp(-lead)), 1e-12)
+
+
+@pytest.mark.parametrize("kernel", ["exact"], indirect=True)
+@pytest.mark.parametrize("large", [9e8, 3e25])
+@pytest.mark.parametrize("lead", [-1e-7, 1e-7])
+def test_a_lead_below_the_last_digit_of_a_total(kernel, large, lead):
+    post = two_paths([large] * 50 + [0], [large] * 50 + [lead])
+    assert post.best().action[0] == post.top_k(2).action[0, 0] == (lead > 0)
+    np.testing.assert_allclose(post.marginals()[:, 1], 0.5 + lead / 4, 0, 1e-12)
+
+
+@pytest.mark.parametrize("kernel", ["exact"], indirect=True)
+def test_a_huge_term_cancels_a_sum_of_ordinary_ones(kernel):
+    terms = [9e8] * 50 + [0.1, -4.5e10]
+    assert two_paths(terms, terms).best().score == pytest.approx(0.1, abs=1e-15)
+
+
+def test_a_sequence_with_slow_sums_can_have_no_path():
+    logits = cancelling(SIZES[0], 0)
+    logits[1, 0] = logits[5, 1] = -np.inf
+    with guards_fired() as fired, pytest.raises(mr.InfeasibleError):
+        two_paths(*logits.T).top_k(1)
+    assert "huge terms" in fired
+
+
+def test_many_huge_terms_need_more_digits_than_one():
+    """Their sum is about 2¹¹⁰ times the last digit of the smallest."""
+    many, middle, least = np.full(3000, 2.0**78 / 3), 2.0**58 / 3, 2.0**32 / 3
+    terms = np.r_[-many, -middle, -least, 0, least, middle, many]
+    assert two_paths(terms, terms).top_k(2).score.tolist() == [0, 0]
