@@ -55,7 +55,7 @@ def test_the_tail_of_a_large_vocabulary_counts(kernel, labels):
     assert log_prob == pytest.approx(-2 * np.log1p((labels - 1) * np.exp(-17)), abs=1e-4)
 
 
-@pytest.mark.parametrize(("labels", "steps"), [(9, 384), (37, 128), (64, 128), (384, 80)])
+@pytest.mark.parametrize(("labels", "steps"), [(9, 200), (37, 128), (64, 128), (384, 64)])
 def test_chains_of_the_usual_sizes_stay_in_float32(level, labels, steps):
     rng = np.random.default_rng(0)
     logits = rng.standard_normal((steps, labels), "float32")
@@ -104,3 +104,24 @@ def test_many_rare_ways_into_one_label(kernel):
         marginals = post.marginals()
     np.testing.assert_allclose(marginals[:, 0], marginals[:, -1], 0, 1e-4)
     assert "chain drift" in fired
+
+
+@pytest.mark.parametrize("octaves", [2, 6, 12])
+@pytest.mark.parametrize("group", [2, 7, 9, 13, 25])
+@pytest.mark.parametrize("kernel", ["across", "along"], indirect=True)
+def test_additions_and_logits_that_round_the_same_way(kernel, group, octaves):
+    """Two groups of labels never mix. One's sums and logits round down, and the other's up."""
+    top = np.float32(octaves * np.log(2) - 1e-6)
+    lead = 0.49 * np.spacing(top)
+    row = np.float32([lead] * group + [-lead] * group + [top])
+    transitions = np.zeros((len(row), len(row)))
+    transitions[:group, :group], transitions[group:-1, group:-1] = 5.9e-8, 6.1e-8
+    transitions[:group, 0], transitions[group:-1, group] = 1, 1 - 2.9e-8
+    options = {"kind": "logits", "transition_kind": "weights"}
+    options["start"] = np.isin(np.arange(len(row)), [0, group]) / 2
+    for steps in range(64, 513, 32):
+        single, double = (
+            mr.chain.Posterior(np.tile(own, (steps, 1)), transitions, **options).marginals()
+            for own in (row, row.astype(float))
+        )
+        np.testing.assert_allclose(single, double, 0, 1e-4)

@@ -197,3 +197,8 @@ def test_an_allocation_tells_risks_apart_that_float32_rounds_to_zero(engine):
     assert engine.allocate(probs, 1e-50 * (1 - np.eye(2)), [1, 4]).action.tolist() == [1, 0, 1, 1]
     probs = np.float32([[1, 1e-30], [1, 3e-30], [1, 2e-30]])
     assert engine.allocate(probs, [[0, 1e-20], [0, 0]], [3, 1]).action.tolist() == [0, 1, 0]
+
+
+def test_the_least_subnormal_probability_still_counts(engine):
+    action, risk = engine.decode([1, 1e-48, 5e-324], [[0, -1e-200, 1e285], [0, 0, 0]])
+    assert (action, risk) == (1, 0)

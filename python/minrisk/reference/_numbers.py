@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from operator import mul
 
 Exact = int
@@ -39,8 +40,10 @@ def log_sum(scores: Sequence[Exact]) -> Exact:
 
 def expectation(weights: Sequence[float], values: Sequence[float]) -> float:
     """The weighted mean. Dividing last keeps a tie between whole numbers a tie."""
-    total = math.fsum(map(mul, weights, values))
-    if abs(total) < _NEAR_UNDERFLOW:
-        terms = (exact(w) * exact(v) for w, v in zip(weights, values, strict=True) if w and v)
-        return sum(terms) / (exact(math.fsum(weights)) * _ONE)
-    return total / math.fsum(weights)
+    # Either error means that a sum or a product overflowed.
+    with suppress(OverflowError, ValueError):
+        total = math.fsum(map(mul, weights, values))
+        if _NEAR_UNDERFLOW <= abs(total) < math.inf:
+            return total / math.fsum(weights)
+    terms = (exact(w) * exact(v) for w, v in zip(weights, values, strict=True) if w and v)
+    return sum(terms) / (sum(map(exact, filter(None, weights))) * _ONE)

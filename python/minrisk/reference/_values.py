@@ -60,14 +60,14 @@ def check_row(row: Row, kind: str, option: str = "kind") -> None:
 
 
 def class_weights(row: Row, kind: str) -> list[float]:
-    """Numbers in proportion to the classes' probabilities, whose sum is at most 1."""
+    """Numbers in proportion to the classes' probabilities, the largest of them from 1 to 2."""
     check_row(row, kind)
     top = max(row.values)
     if top == (-math.inf if kind == "logits" else 0):
         raise row.error("makes every class impossible; give at least one some probability")
     weights = [math.exp(value - top) for value in row.values] if kind == "logits" else row.values
-    # A power of two scales without rounding.
-    exponent = math.frexp(max(weights))[1] + len(weights).bit_length()
+    # A power of two scales without rounding, and probabilities only upward.
+    exponent = math.frexp(max(weights))[1] - 1
     return [math.ldexp(weight, -exponent) for weight in weights]
 
 

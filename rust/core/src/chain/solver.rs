@@ -1,7 +1,5 @@
 //! The choice of kernel, and the fallback from one to the next.
 
-use std::sync::OnceLock;
-
 use super::exact::{self, Combine, Reader};
 use super::sequences::Sequence;
 use super::source::Source;
@@ -71,8 +69,6 @@ pub struct Plan {
     lanes: usize,
     forms: Forms,
     forced: Option<Kernel>,
-    /// Found when a sum over paths first needs it.
-    longest_in_single: OnceLock<Result<usize>>,
 }
 
 impl Plan {
@@ -89,7 +85,7 @@ impl Plan {
         let only_exact = trellis.varies || trellis.states.is_empty();
         let forced = if only_exact { Some(Kernel::Exact) } else { runtime.kernel };
         let forms = Forms::of(&trellis, lanes, forced)?;
-        Ok(Self { trellis, is_double, lanes, forms, forced, longest_in_single: OnceLock::new() })
+        Ok(Self { trellis, is_double, lanes, forms, forced })
     }
 
     /// The work of one step of one sequence.
@@ -145,13 +141,11 @@ impl<'a> Solver<'a> {
 
     /// Whether rounding in float32 could add up to more than the sums over `members` may err by.
     fn drifts(&self, members: &[Member]) -> Result<bool> {
-        let Plan { trellis, forms, longest_in_single: known, .. } = self.plan;
         let Some(longest) = members.first().filter(|own| !matches!(own.output, Output::Path(_)))
         else {
             return Ok(false);
         };
-        let most = known.get_or_init(|| vector::longest_in_single(trellis, forms)).clone()?;
-        Ok(longest.sequence.len > most)
+        Ok(longest.sequence.len > self.plan.forms.drift(&self.plan.trellis)?.most_steps)
     }
 
     fn solve_with_vectors(

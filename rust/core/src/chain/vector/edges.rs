@@ -2,7 +2,9 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::OnceLock;
 
+use super::drift::Drift;
 use super::narrow::MOST_STATES;
 use crate::chain::trellis::Trellis;
 use crate::error::{Result, collected, filled};
@@ -28,7 +30,7 @@ pub enum Pruning {
 /// The cycles of a dense step from which finding the states to skip is worth its own.
 const LEAST_COST_TO_PRUNE: usize = 800;
 /// A dense sum takes this many inputs at a time, so that a term goes through fewer roundings.
-const RUN: usize = 22;
+const RUN: usize = 16;
 
 /// The best form of a trellis's edges for each layout, and the cycles that a step then takes.
 pub struct Forms {
@@ -43,6 +45,7 @@ pub struct Forms {
     pub narrow: usize,
     /// The values of state minus context that some edge has, if banding may pay.
     diagonals: Vec<isize>,
+    drift: OnceLock<Result<Drift>>,
 }
 
 impl Forms {
@@ -91,7 +94,13 @@ impl Forms {
             along_cost: along_cost + per_state / lanes + gathers + 100,
             pruning,
             diagonals,
+            drift: OnceLock::new(),
         })
+    }
+
+    /// Found on first use, since only float32 sums over paths need it.
+    pub fn drift(&self, trellis: &Trellis) -> Result<Drift> {
+        self.drift.get_or_init(|| Drift::new(trellis, self)).clone()
     }
 
     /// The most additions that a term goes through, in either layout, in a sum of `terms` of a

@@ -8,6 +8,7 @@
 use std::f64::consts::LN_2;
 use std::ops::Range;
 
+use super::drift::largest_shortfall;
 use super::edges::{Direction, Forms, Product};
 use super::emissions::Tally;
 use super::feed::{Ahead, Block, Feed};
@@ -20,7 +21,6 @@ use crate::chain::solver::Output;
 use crate::chain::sweep::{Extent, Sweep, sweep};
 use crate::chain::trellis::Trellis;
 use crate::error::{Result, filled};
-use crate::kind::Kind;
 use crate::parallel::Ticker;
 use crate::runtime::Guard;
 use crate::simd::math::{dot, exponent, power_of_two};
@@ -190,19 +190,6 @@ impl<'a, V: Vector, const ALONG: bool> Marginals<'a, V, ALONG> {
     }
 }
 
-/// How far, in nats, the likely paths may fall short of each factor's largest entry over `len`
-/// steps. A logit's distance from the largest is rounded in proportion to its size, and a chain
-/// that seldom changes its label adds those errors up. This keeps them to half of the tolerance.
-fn largest_shortfall<F: Float>(kind: Kind, len: usize) -> f64 {
-    match (F::DOUBLE, kind) {
-        // The tolerance is promised for up to a million steps.
-        (true, _) => 9.0 * len.max(1_000_000) as f64,
-        (false, Kind::Logits) => 1600.0,
-        // The other factors' distances are taken in float64.
-        (false, _) => f64::INFINITY,
-    }
-}
-
 struct Pass<'k, 'a, 'f, 'b, 'm, V: Vector, const ALONG: bool> {
     kernel: &'k mut Marginals<'a, V, ALONG>,
     feed: Feed<'f, 'b, 'm, V, ALONG>,
@@ -244,11 +231,12 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
             self.tally.unsound |= lost;
         }
         let (kind, runtime) = (self.feed.kind(), self.feed.runtime);
+        let Marginals { trellis, forms, .. } = self.kernel;
+        let single = if V::Float::DOUBLE { None } else { Some(forms.drift(trellis)?) };
         Ok(self.feed.finish(&self.tally, self.kernel.graph.shifts, |lane, len, _| {
             let rescaled =
                 self.exponents.lanes()[lane].widen() * LN_2 + self.total.lanes()[lane].widen().ln();
-            let drifts =
-                rescaled.is_finite() && -rescaled > largest_shortfall::<V::Float>(kind, len);
+            let drifts = rescaled.is_finite() && -rescaled > largest_shortfall(single, kind, len);
             let total = rescaled + self.tally.totals[lane] * kind.offset_unit();
             (!runtime.guard(Guard::ChainDrift, drifts)).then_some(total)
         }))

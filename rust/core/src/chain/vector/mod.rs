@@ -19,7 +19,6 @@ mod trace;
 mod underflow;
 
 pub use best::TRIAL_STEPS;
-pub use drift::longest_in_single;
 pub use edges::{Forms, Pruning};
 pub use narrow::MOST_STATES;
 
