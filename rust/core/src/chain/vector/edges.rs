@@ -1,5 +1,6 @@
 //! One step along a trellis's edges, as a matrix product in whichever form costs least.
 
+use std::hint::black_box;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -302,12 +303,19 @@ fn in_runs<V: Vector, S: Semiring, const WIDTH: usize>(
     if !S::ROUNDS {
         return output.copy_from_slice(&sums(0..inputs));
     }
-    output.fill(V::of(S::ZERO));
     let mut start = 0;
-    while start < inputs {
+    loop {
         let end = inputs.min(start + RUN);
-        for (total, more) in output.iter_mut().zip(sums(start..end)) {
-            *total = S::add(*total, more);
+        let more = sums(start..end);
+        // Otherwise the compiler keeps a second copy of the totals, and spills that at each run.
+        let totals = &mut black_box(&mut *output)[..WIDTH];
+        if start == 0 {
+            totals.copy_from_slice(&more);
+        } else {
+            totals.iter_mut().zip(more).for_each(|(total, more)| *total = S::add(*total, more));
+        }
+        if end == inputs {
+            return;
         }
         start = end;
     }
