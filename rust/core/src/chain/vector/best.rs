@@ -6,9 +6,10 @@
 
 use std::ops::Range;
 
-use super::edges::{Direction, Forms, Product, Pruning};
+use super::edges::{Direction, Product};
 use super::emissions::Tally;
 use super::feed::{Block, Feed};
+use super::forms::{Forms, Pruning};
 use super::graph::Graph;
 use super::guess::Guesses;
 use super::narrow::{known, with_narrow};

@@ -5,7 +5,7 @@
 //! logit's distance from the largest is rounded once for each nat that it has, in effect. In
 //! float32, each such rounding moves a marginal by up to 3e-8, so all of them share one budget.
 
-use super::edges::Forms;
+use super::forms::Forms;
 use crate::chain::trellis::Trellis;
 use crate::error::{Result, filled};
 use crate::kind::Kind;

@@ -1,6 +1,6 @@
 //! A trellis's states in cells: their weights, and the ways between labels, states and contexts.
 
-use super::edges::Forms;
+use super::forms::Forms;
 use super::narrow::known;
 use crate::chain::trellis::{State, Trellis};
 use crate::error::{Result, filled};

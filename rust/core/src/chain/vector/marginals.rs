@@ -9,9 +9,10 @@ use std::f64::consts::LN_2;
 use std::ops::Range;
 
 use super::drift::largest_shortfall;
-use super::edges::{Direction, Forms, Product};
+use super::edges::{Direction, Product};
 use super::emissions::Tally;
 use super::feed::{Ahead, Block, Feed};
+use super::forms::Forms;
 use super::graph::Graph;
 use super::keep::Keeper;
 use super::made;

@@ -9,6 +9,7 @@ mod drift;
 mod edges;
 mod emissions;
 mod feed;
+mod forms;
 mod graph;
 mod guess;
 mod keep;
@@ -19,7 +20,7 @@ mod trace;
 mod underflow;
 
 pub use best::TRIAL_STEPS;
-pub use edges::{Forms, Pruning};
+pub use forms::{Forms, Pruning};
 pub use narrow::MOST_STATES;
 
 use super::solver::{Member, Output};

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::edges::Forms;
+use super::forms::Forms;
 use super::graph::Shifts;
 use super::narrow::{known, with_narrow};
 use crate::chain::solver::{Member, Output};
