@@ -202,3 +202,11 @@ def test_an_allocation_tells_risks_apart_that_float32_rounds_to_zero(engine):
 def test_the_least_subnormal_probability_still_counts(engine):
     action, risk = engine.decode([1, 1e-48, 5e-324], [[0, -1e-200, 1e285], [0, 0, 0]])
     assert (action, risk) == (1, 0)
+
+
+def test_a_bad_path_is_named_before_a_total_that_overflows(twin):
+    post = twin.chain.Posterior(np.full((2, 2), 1e308), kind="logits")
+    with refused("paths", (1,)):
+        post.log_prob([0, 2])
+    with refused("actions", (1,)):
+        twin.chain.risk(post, [0, 2], "hamming")

@@ -60,15 +60,16 @@ def check_row(row: Row, kind: str, option: str = "kind") -> None:
 
 
 def class_weights(row: Row, kind: str) -> list[float]:
-    """Numbers in proportion to the classes' probabilities, the largest of them from 1 to 2."""
+    """Numbers in proportion to the classes' probabilities, none much above 1."""
     check_row(row, kind)
     top = max(row.values)
     if top == (-math.inf if kind == "logits" else 0):
         raise row.error("makes every class impossible; give at least one some probability")
-    weights = [math.exp(value - top) for value in row.values] if kind == "logits" else row.values
-    # A power of two scales without rounding, and probabilities only upward.
-    exponent = math.frexp(max(weights))[1] - 1
-    return [math.ldexp(weight, -exponent) for weight in weights]
+    if kind != "weights":
+        return [math.exp(value - top) for value in row.values] if kind == "logits" else row.values
+    # A power of two rounds only a weight whose probability is subnormal.
+    exponent = math.frexp(top)[1] + len(row.values).bit_length()
+    return [math.ldexp(weight, -exponent) for weight in row.values]
 
 
 def own_index(index: Index, leading: tuple[int, ...]) -> Index:

@@ -117,9 +117,9 @@ fn score_paths<S: Score>(
     log_probs: &mut [f64],
     ticker: &mut Ticker,
 ) -> Result<()> {
-    let total = total.map_or_else(|| exact::solve_in(reader, Combine::Sum, None, ticker), Ok)?;
     let count = paths.width();
     let labels = read_paths(paths, spares, reader.sequence, reader.trellis.labels)?;
+    let total = total.map_or_else(|| exact::solve_in(reader, Combine::Sum, None, ticker), Ok)?;
     let label = |step: usize, path: usize| {
         Some(labels[step * count + path]).filter(|&at| at >= 0.0).map(|at| at as usize)
     };
