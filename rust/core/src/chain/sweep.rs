@@ -48,6 +48,8 @@ pub trait Sweep {
 
 /// The sizes of a sweep.
 pub struct Extent {
+    /// The largest table to keep whole.
+    pub bytes: usize,
     /// Steps; at least 1.
     pub len: usize,
     /// Cells in a row of the table.
@@ -63,11 +65,11 @@ pub struct Extent {
 /// Runs `program`, in `cells`, which new space is added to as `blank`.
 pub fn sweep<S: Sweep>(
     program: &mut S,
-    Extent { len, row, carry, block, returns }: Extent,
+    Extent { bytes, len, row, carry, block, returns }: Extent,
     (cells, blank): (&mut Vec<S::Cell>, S::Cell),
     ticker: &mut Ticker,
 ) -> Result<()> {
-    let rows_that_fit = TABLE_BYTES / row.saturating_mul(size_of::<S::Cell>()).max(1);
+    let rows_that_fit = bytes / row.saturating_mul(size_of::<S::Cell>()).max(1);
     let whole = returns && len <= rows_that_fit;
     let replays = returns && !whole;
     let block = block.min(rows_that_fit).max(if replays { len.isqrt() } else { 1 }).min(len);

@@ -59,6 +59,19 @@ impl Trellis {
         self.edges.range(self.contexts).start
     }
 
+    /// Calls `visit` with the context, state and log weight of each of those.
+    #[inline]
+    pub fn each_edge(
+        &self,
+        ticker: &mut Ticker,
+        mut visit: impl FnMut(usize, usize, f64),
+    ) -> Result<()> {
+        (0..self.contexts).try_for_each(|context| {
+            self.edges.list(context).for_each(|(state, weight)| visit(context, state, weight));
+            ticker.tick(100 * self.edges.range(context).len())
+        })
+    }
+
     /// Whether state `i` emits label `i`, for all of either.
     pub fn states_are_labels(&self) -> bool {
         self.states.iter().map(|state| state.label).eq(0..self.labels as u32)

@@ -12,7 +12,7 @@ pub use reader::Reader;
 pub use score::{Lossless, Score, Split};
 pub use step::{Scores, Step};
 
-use super::sweep::{Extent, Sweep, sweep};
+use super::sweep::{Extent, Sweep, TABLE_BYTES, sweep};
 use super::trellis::Trellis;
 use crate::error::{Result, filled, reserve};
 use crate::parallel::Ticker;
@@ -75,6 +75,7 @@ pub fn solve_in<S: Score>(
         return Ok(reader.empty_score());
     }
     let extent = Extent {
+        bytes: TABLE_BYTES,
         len: reader.sequence.len,
         row: reader.trellis.states.len(),
         carry: reader.trellis.contexts,

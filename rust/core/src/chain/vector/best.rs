@@ -15,7 +15,7 @@ use super::guess::Guesses;
 use super::narrow::{known, with_narrow};
 use super::pruned::Pruner;
 use super::trace::Trace;
-use crate::chain::sweep::{Extent, Sweep, sweep};
+use crate::chain::sweep::{Extent, Sweep, TABLE_BYTES, sweep};
 use crate::chain::trellis::Trellis;
 use crate::error::{Result, grown};
 use crate::parallel::Ticker;
@@ -41,14 +41,15 @@ pub struct BestPath<'a, V: Vector, const ALONG: bool> {
 }
 
 impl<'a, V: Vector, const ALONG: bool> BestPath<'a, V, ALONG> {
-    pub fn new(trellis: &'a Trellis, forms: &Forms) -> Result<Self> {
+    pub fn new(trellis: &'a Trellis, forms: &Forms, ticker: &mut Ticker) -> Result<Self> {
         let graph = Graph::new::<MaxPlus>(trellis, forms)?;
-        let pruner = (ALONG && forms.pruning != Pruning::Never)
-            .then(|| Pruner::new(trellis, graph.shifts.edges, forms.pruning == Pruning::Always));
+        let pruner = (ALONG && forms.pruning != Pruning::Never).then(|| {
+            Pruner::new(trellis, graph.shifts.edges, forms.pruning == Pruning::Always, ticker)
+        });
         Ok(Self {
             pruner: pruner.transpose()?,
-            product: Product::new(trellis, forms, Direction::Backward, graph.shifts.edges)?,
-            trace: Trace::new(trellis, forms, graph.shifts)?,
+            product: Product::new(trellis, forms, Direction::Backward, graph.shifts.edges, ticker)?,
+            trace: Trace::new(trellis, forms, graph.shifts, ticker)?,
             work: 4 * if ALONG { forms.along_cost } else { forms.across_cost },
             graph,
         })
@@ -60,7 +61,10 @@ impl<'a, V: Vector, const ALONG: bool> BestPath<'a, V, ALONG> {
         table: &mut Vec<V>,
         ticker: &mut Ticker,
     ) -> Result<()> {
+        // New pages for a narrow table cost as much as filling it, which a guess mostly spares.
+        let is_cheap = ALONG && self.graph.state_cells <= 4;
         let extent = Extent {
+            bytes: if is_cheap { TABLE_BYTES / 8 } else { TABLE_BYTES },
             len: feed.longest(),
             row: self.graph.state_cells,
             carry: self.graph.context_cells + 1,

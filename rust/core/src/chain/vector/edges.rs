@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::forms::{Form, Forms, RUN};
 use crate::chain::trellis::Trellis;
 use crate::error::{Result, collected, filled};
+use crate::parallel::Ticker;
 use crate::simd::product::{Panels, Semiring, panel_product, with_width};
 use crate::simd::{Float, Layout, Vector, flatten, flatten_mut, vectorized};
 
@@ -16,6 +17,13 @@ pub enum Direction {
     Backward,
     /// From contexts to the states after them.
     Forward,
+}
+
+impl Direction {
+    /// The output, and the input.
+    fn order(self, context: usize, state: usize) -> (usize, usize) {
+        if self == Self::Backward { (context, state) } else { (state, context) }
+    }
 }
 
 enum Matrix<V: Vector> {
@@ -40,33 +48,31 @@ pub struct Product<V: Vector, S, const ALONG: bool> {
 }
 
 impl<V: Vector, S: Semiring, const ALONG: bool> Product<V, S, ALONG> {
-    pub fn new(trellis: &Trellis, forms: &Forms, direction: Direction, shift: f64) -> Result<Self> {
-        let order = move |context, state| {
-            if direction == Direction::Backward { (context, state) } else { (state, context) }
-        };
-        let (outputs, inputs) = order(trellis.contexts, trellis.states.len());
-        let all = || {
-            (0..trellis.contexts).flat_map(move |context| {
-                trellis.edges.list(context).map(move |(state, weight)| {
-                    let (output, input) = order(context, state);
-                    (output, input, V::Float::rounded(S::weight(weight - shift)))
-                })
-            })
-        };
+    pub fn new(
+        trellis: &Trellis,
+        forms: &Forms,
+        direction: Direction,
+        shift: f64,
+        ticker: &mut Ticker,
+    ) -> Result<Self> {
+        let (outputs, inputs) = direction.order(trellis.contexts, trellis.states.len());
+        let all = (trellis, direction, shift);
         let (zero, cells) = (V::Float::rounded(S::ZERO), Layout::<ALONG>::cells::<V>(outputs));
         let mut zeros = V::zero();
         zeros.lanes_mut().fill(zero);
         let matrix = match if ALONG { forms.along } else { forms.across } {
             Form::Dense if ALONG => {
                 let mut panels = Panels::new((cells, inputs), 8, zeros)?;
-                all().for_each(|(output, input, weight)| {
+                Self::each_weight(all, ticker, |output, input, weight| {
                     panels.weight(output / V::LANES, input).lanes_mut()[output % V::LANES] = weight
-                });
+                })?;
                 Matrix::Vectors(panels)
             }
             Form::Dense => {
                 let mut panels = Panels::new((outputs, inputs), 12, zero)?;
-                all().for_each(|(output, input, weight)| *panels.weight(output, input) = weight);
+                Self::each_weight(all, ticker, |output, input, weight| {
+                    *panels.weight(output, input) = weight
+                })?;
                 Matrix::Scalars(panels)
             }
             Form::Banded => {
@@ -75,36 +81,48 @@ impl<V: Vector, S: Semiring, const ALONG: bool> Product<V, S, ALONG> {
                 let starts =
                     forms.diagonals.iter().map(|&offset| margin.wrapping_add_signed(sign * offset));
                 let mut weights = filled(zeros, cells.saturating_mul(count))?;
-                all().for_each(|(output, input, weight)| {
+                Self::each_weight(all, ticker, |output, input, weight| {
                     let offset = sign * (input as isize - output as isize);
                     let diagonal = forms.diagonals.partition_point(|&other| other < offset);
                     weights[output / V::LANES * count + diagonal].lanes_mut()[output % V::LANES] =
                         weight;
-                });
+                })?;
                 let padded = filled(zero, 2 * margin + inputs)?;
                 Matrix::Banded { weights, starts: collected(starts)?, margin, padded }
             }
             Form::Listed => {
                 let (mut counts, mut next) = (filled(0, outputs)?, filled(0, outputs)?);
-                all().for_each(|(output, _, _)| counts[output] += 1);
+                Self::each_weight(all, ticker, |output, _, _| counts[output] += 1)?;
                 (1..outputs).for_each(|output| {
                     next[output] = next[output - 1] + counts[output - 1] as usize
                 });
                 let mut edges = filled((0, zero), trellis.edge_count())?;
-                all().for_each(|(output, input, weight)| {
+                Self::each_weight(all, ticker, |output, input, weight| {
                     edges[next[output]] = (input as u32, weight);
                     next[output] += 1;
-                });
+                })?;
                 Matrix::Listed { counts, edges }
             }
         };
         let mut narrow = filled(zeros, if ALONG { 0 } else { forms.narrow.pow(2) })?;
         if !narrow.is_empty() {
-            all().for_each(|(output, input, weight)| {
+            Self::each_weight(all, ticker, |output, input, weight| {
                 narrow[input * outputs + output].lanes_mut().fill(weight)
-            });
+            })?;
         }
         Ok(Self { inputs, matrix, narrow, semiring: PhantomData })
+    }
+
+    /// Calls `visit` with each edge's output, input and weight.
+    fn each_weight(
+        (trellis, direction, shift): (&Trellis, Direction, f64),
+        ticker: &mut Ticker,
+        mut visit: impl FnMut(usize, usize, V::Float),
+    ) -> Result<()> {
+        trellis.each_edge(ticker, |context, state, weight| {
+            let (output, input) = direction.order(context, state);
+            visit(output, input, V::Float::rounded(S::weight(weight - shift)))
+        })
     }
 
     /// Adds to `output` what the `chosen` inputs alone give. The form must be dense and along.

@@ -19,7 +19,7 @@ use super::made;
 use super::narrow::{known, with_narrow};
 use super::underflow::{Underflow, smallest_divisor};
 use crate::chain::solver::Output;
-use crate::chain::sweep::{Extent, Sweep, sweep};
+use crate::chain::sweep::{Extent, Sweep, TABLE_BYTES, sweep};
 use crate::chain::trellis::Trellis;
 use crate::error::{Result, filled};
 use crate::parallel::Ticker;
@@ -41,12 +41,18 @@ pub struct Marginals<'a, V: Vector, const ALONG: bool> {
 }
 
 impl<'a, V: Vector, const ALONG: bool> Marginals<'a, V, ALONG> {
-    pub fn new(trellis: &'a Trellis, forms: &'a Forms) -> Result<Self> {
+    pub fn new(trellis: &'a Trellis, forms: &'a Forms, ticker: &mut Ticker) -> Result<Self> {
         let graph = Graph::new::<SumProduct>(trellis, forms)?;
         Ok(Self {
             trellis,
             forms,
-            backward: Product::new(trellis, forms, Direction::Backward, graph.shifts.edges)?,
+            backward: Product::new(
+                trellis,
+                forms,
+                Direction::Backward,
+                graph.shifts.edges,
+                ticker,
+            )?,
             forward: None,
             keeper: None,
             scratch: filled(V::zero(), graph.state_cells + 2 * graph.context_cells)?,
@@ -62,6 +68,7 @@ impl<'a, V: Vector, const ALONG: bool> Marginals<'a, V, ALONG> {
         ticker: &mut Ticker,
     ) -> Result<()> {
         let extent = Extent {
+            bytes: TABLE_BYTES,
             len: feed.longest(),
             row: self.graph.state_cells + self.graph.context_cells,
             carry: self.graph.context_cells + 1,
@@ -151,10 +158,12 @@ impl<'a, V: Vector, const ALONG: bool> Marginals<'a, V, ALONG> {
         (table, first): (&[V], usize),
         (out, ahead): (&mut [V], Ahead<V, ALONG>),
         by_state: bool,
+        ticker: &mut Ticker,
     ) -> Result<()> {
         let Self { trellis, forms, graph, forward, scratch, .. } = self;
-        let product =
-            made(forward, || Product::new(trellis, forms, Direction::Forward, graph.shifts.edges))?;
+        let product = made(forward, || {
+            Product::new(trellis, forms, Direction::Forward, graph.shifts.edges, ticker)
+        })?;
         let (state_cells, context_cells, mut graph) =
             (graph.state_cells, graph.context_cells, graph.view());
         let cells =
@@ -253,7 +262,7 @@ impl<V: Vector, const ALONG: bool> Sweep for Pass<'_, '_, '_, '_, '_, V, ALONG> 
         let by_state = notable.is_some();
         let width = if by_state { kernel.trellis.states.len() } else { kernel.trellis.labels };
         let out = feed.output(&steps, width)?;
-        with_narrow!(V, ALONG, kernel.graph.narrow, NARROW => kernel.flow::<NARROW>((table, steps.start), out, by_state)?);
+        with_narrow!(V, ALONG, kernel.graph.narrow, NARROW => kernel.flow::<NARROW>((table, steps.start), out, by_state, ticker)?);
         ticker.tick(kernel.work.saturating_mul(steps.len()))?;
         let Some(notable) = notable else { return feed.store(steps, width) };
         let keeper = made(&mut kernel.keeper, || Keeper::new(notable))?;

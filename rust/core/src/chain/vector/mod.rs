@@ -121,11 +121,13 @@ impl<V: Vector, const ALONG: bool> Engine for Kernels<'_, V, ALONG> {
         let feed =
             feed::Feed::new(source, members, self.trellis.labels, &mut self.buffers, self.runtime);
         if wants_path {
-            let kernel = made(&mut self.best, || best::BestPath::new(self.trellis, self.forms))?;
+            let kernel =
+                made(&mut self.best, || best::BestPath::new(self.trellis, self.forms, ticker))?;
             kernel.solve(feed, &mut self.table, ticker)
         } else {
-            let kernel =
-                made(&mut self.marginals, || marginals::Marginals::new(self.trellis, self.forms))?;
+            let kernel = made(&mut self.marginals, || {
+                marginals::Marginals::new(self.trellis, self.forms, ticker)
+            })?;
             kernel.solve(feed, &mut self.table, ticker)
         }
     }
@@ -139,7 +141,8 @@ impl<V: Vector, const ALONG: bool> Engine for Kernels<'_, V, ALONG> {
         let members = &mut [member];
         let feed =
             feed::Feed::new(source, members, self.trellis.labels, &mut self.buffers, self.runtime);
-        let kernel = made(&mut self.best, || best::BestPath::new(self.trellis, self.forms))?;
+        let kernel =
+            made(&mut self.best, || best::BestPath::new(self.trellis, self.forms, ticker))?;
         kernel.prunes_well(feed, &mut self.table, ticker)
     }
 }

@@ -10,6 +10,7 @@ use std::hint::select_unpredictable;
 use super::edges::Product;
 use crate::chain::trellis::Trellis;
 use crate::error::{Result, filled};
+use crate::parallel::Ticker;
 use crate::simd::product::MaxPlus;
 use crate::simd::search::{LIST_SLACK, list_lanes};
 use crate::simd::{Float, Vector, flatten, flatten_mut, vectorized};
@@ -42,25 +43,23 @@ pub struct Pruner<V: Vector> {
 
 impl<V: Vector> Pruner<V> {
     /// For the edges of `trellis`, less `shift`. If `forced`, it never gives way.
-    pub fn new(trellis: &Trellis, shift: f64, forced: bool) -> Result<Self> {
+    pub fn new(trellis: &Trellis, shift: f64, forced: bool, ticker: &mut Ticker) -> Result<Self> {
         let (states, impossible) = (trellis.states.len(), V::Float::rounded(f64::NEG_INFINITY));
         let (cells, mut blank) = (states.div_ceil(V::LANES), V::zero());
         blank.lanes_mut().fill(impossible);
         let (mut best, mut unlisted) = (filled(blank, cells)?, filled(blank, cells)?);
         let (mut listed, others) =
             (filled([(0, impossible); FEW], states)?, flatten_mut(&mut unlisted));
-        for context in 0..trellis.contexts {
-            for (state, weight) in trellis.edges.list(context) {
-                let mut edge = (context as u32, V::Float::rounded(weight - shift));
-                if edge.1 > others[state] {
-                    for other in &mut listed[state] {
-                        (*other, edge) =
-                            select_unpredictable(edge.1 > other.1, (edge, *other), (*other, edge));
-                    }
-                    others[state] = edge.1;
+        trellis.each_edge(ticker, |context, state, weight| {
+            let mut edge = (context as u32, V::Float::rounded(weight - shift));
+            if edge.1 > others[state] {
+                for other in &mut listed[state] {
+                    (*other, edge) =
+                        select_unpredictable(edge.1 > other.1, (edge, *other), (*other, edge));
                 }
+                others[state] = edge.1;
             }
-        }
+        })?;
         flatten_mut(&mut best).iter_mut().zip(&listed).for_each(|(best, edges)| *best = edges[0].1);
         Ok(Self {
             listed,

@@ -9,6 +9,7 @@ use super::narrow::{known, with_narrow};
 use crate::chain::solver::{Member, Output};
 use crate::chain::trellis::{State, Trellis};
 use crate::error::{Result, collected, filled};
+use crate::parallel::Ticker;
 use crate::simd::{Float, Layout, MAX_LANES, Vector, flatten, transpose, vectorized};
 
 /// Across, a state is carried in a lane's bits: its label in the low ones, and above them the
@@ -31,7 +32,12 @@ pub struct Trace<'a, V: Vector, const ALONG: bool> {
 }
 
 impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
-    pub fn new(trellis: &'a Trellis, forms: &Forms, shifts: Shifts) -> Result<Self> {
+    pub fn new(
+        trellis: &'a Trellis,
+        forms: &Forms,
+        shifts: Shifts,
+        ticker: &mut Ticker,
+    ) -> Result<Self> {
         let (states, contexts) = (trellis.states.len(), trellis.contexts);
         let pitch = states.next_multiple_of(V::LANES.max(V::Float::BLOCK));
         let fits = trellis.labels <= 1 << LABEL_BITS
@@ -56,6 +62,7 @@ impl<'a, V: Vector, const ALONG: bool> Trace<'a, V, ALONG> {
                 let place = if has_rows { context * pitch + state } else { edge };
                 weights[place] = V::Float::rounded(weight - shift);
             }
+            ticker.pass(trellis.edges.range(context).len())?;
         }
         let packed = if has_rows && !ALONG { &trellis.states[..] } else { &[] };
         let bits = |state: &State| {
