@@ -1,12 +1,13 @@
 //! The order of every dynamic program here: backward, filling a table, and then forward through
-//! it. A table that would be too large is kept only at checkpoints, and refilled block by block.
+//! it. Of a table that would be too large, the start is kept, and the rest is refilled block by
+//! block from checkpoints.
 
 use std::ops::Range;
 
 use crate::error::Result;
 use crate::parallel::Ticker;
 
-/// The largest table that a thread keeps whole.
+/// The most of a table that a thread keeps.
 pub const TABLE_BYTES: usize = if cfg!(test) { 1 << 16 } else { 128 << 20 };
 
 /// A dynamic program over the steps of a sequence.
@@ -48,7 +49,7 @@ pub trait Sweep {
 
 /// The sizes of a sweep.
 pub struct Extent {
-    /// The largest table to keep whole.
+    /// The most of the table to keep.
     pub bytes: usize,
     /// Steps; at least 1.
     pub len: usize,
@@ -74,15 +75,21 @@ pub fn sweep<S: Sweep>(
     let replays = returns && !whole;
     let block = block.min(rows_that_fit).max(if replays { len.isqrt() } else { 1 }).min(len);
     let blocks = len.div_ceil(block);
-    let kept = if replays { blocks } else { 0 };
-    let table_len = row.saturating_mul(if whole { len } else { block });
+    let kept = match (whole, replays) {
+        (true, _) => blocks,
+        (_, true) => (rows_that_fit / block).max(1),
+        _ => 1,
+    };
+    let saved = if replays { blocks } else { 0 };
+    let table_len = row.saturating_mul(len.min(kept * block));
     let cells =
-        ticker.grown(cells, blank, table_len.saturating_add(carry.saturating_mul(kept + 1)))?;
+        ticker.grown(cells, blank, table_len.saturating_add(carry.saturating_mul(saved + 1)))?;
     let (table, cells) = cells.split_at_mut(table_len);
     let (current, checkpoints) = cells.split_at_mut(carry);
     let steps = |index: usize| index * block..len.min((index + 1) * block);
     let rows = |index: usize| {
-        let first = if whole { index * block } else { 0 };
+        // The other blocks borrow the first one's place, before it is filled and after it is used.
+        let first = if index < kept { index * block } else { 0 };
         first * row..(first + steps(index).len()) * row
     };
 
@@ -92,7 +99,7 @@ pub fn sweep<S: Sweep>(
             checkpoints[index * carry..][..carry].copy_from_slice(current);
         }
         program.backward(steps(index), current, &mut table[rows(index)], ticker)?;
-        if replays && index > 0 {
+        if replays && index >= kept {
             program.preview(steps(index), &table[rows(index)])?;
         }
     }
@@ -100,7 +107,7 @@ pub fn sweep<S: Sweep>(
         return Ok(());
     }
     for index in 0..blocks {
-        if replays && index > 0 {
+        if index >= kept {
             if program.skip(steps(index)) {
                 continue;
             }
