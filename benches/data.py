@@ -12,7 +12,11 @@ from numpy.typing import NDArray
 Data = SimpleNamespace
 """One row's input, by name. A `note` in it is printed with the row."""
 
-FOLDER = Path(os.environ.get("MINRISK_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+def real_data(name: str) -> Path | None:
+    """The file `name` in the folder that MINRISK_DATA names, if there is one."""
+    folder = os.environ.get("MINRISK_DATA")
+    return Path(folder, name) if folder and Path(folder, name).exists() else None
 
 
 def generator() -> np.random.Generator:

@@ -67,8 +67,6 @@ def dtype(request):
 
 @pytest.fixture(scope="session")
 def data():
-    beside = Path(__file__).resolve().parents[2] / "shared" / "data"
-    folder = Path(os.environ.get("MINRISK_DATA", beside))
-    if not folder.is_dir():
+    if not os.environ.get("MINRISK_DATA"):
         pytest.skip("the real posteriors are absent; set MINRISK_DATA to their folder")
-    return folder
+    return Path(os.environ["MINRISK_DATA"])

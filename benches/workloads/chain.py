@@ -14,7 +14,7 @@ import minrisk as mr
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data import FOLDER, Data, dirichlet, generator, log, logits, uniform
+from ..data import Data, dirichlet, generator, log, logits, real_data, uniform
 from ..limits import Work
 from ..peers.with_numpy import forward_backward
 from ..race import Job, Race
@@ -44,8 +44,7 @@ def tagged_chains(batch: int, steps: int, loss_scale: float = 1) -> Data:
 
 
 def ner() -> Data:
-    path = FOLDER / "ner_test.npz"
-    if path.exists():
+    if path := real_data("ner_test.npz"):
         with np.load(path) as file:
             data = Data(logits=file["logits"], lengths=file["lengths"].astype(np.int64))
             tags = file["labels"].tolist()

@@ -8,7 +8,7 @@ from typing import Any
 import minrisk as mr
 import numpy as np
 
-from ..data import FOLDER, Data, generator, logits
+from ..data import Data, generator, logits, real_data
 from ..race import Job, Race
 from .scaling import Slowdown
 
@@ -21,8 +21,7 @@ def tagged(rows: int, labels: int) -> Data:
 
 
 def bibtex() -> Data:
-    path = FOLDER / "multilabel_bibtex.npz"
-    if path.exists():
+    if path := real_data("multilabel_bibtex.npz"):
         with np.load(path) as file:
             note = "logistic regression on Mulan's bibtex (Katakis et al. 2008)"
             return Data(probs=file["probs"], note=note)

@@ -55,6 +55,20 @@ def test_the_tail_of_a_large_vocabulary_counts(kernel, labels):
     assert log_prob == pytest.approx(-2 * np.log1p((labels - 1) * np.exp(-17)), abs=1e-4)
 
 
+@pytest.mark.parametrize("kernel", ["across", "along"], indirect=True)
+def test_a_wide_step_after_a_narrow_start(kernel):
+    labels, rare = 20_000, 2.5e-8
+    weights = np.full((2, labels), rare, np.float32)
+    weights[:, 0] = 1
+    anything = mr.constraints.Automaton(np.zeros((1, labels), int), 0, [0])
+    start = np.eye(1, labels)[0]
+    post = mr.chain.Posterior(weights, start=start, given=anything, kind="weights")
+    with guards_fired() as fired:
+        marginals = post.marginals()
+    assert marginals[1, 0] == pytest.approx(1 / (1 + (labels - 1) * rare), abs=1e-4)
+    assert "chain drift" in fired
+
+
 @pytest.mark.parametrize(("labels", "steps"), [(9, 200), (37, 128), (64, 128), (384, 64)])
 def test_chains_of_the_usual_sizes_stay_in_float32(level, labels, steps):
     rng = np.random.default_rng(0)
