@@ -18,8 +18,8 @@ from ..inputs import Array, Size
 from .threads import at_once, meanwhile, threaded_size
 
 WRONG = {"f": [np.nan, np.inf, -np.inf, 0, -1, 3e38], "i": [-1, 0, 1, 2**40], "b": [False, True]}
-# Its tables are kept only at checkpoints, so that each row is read a second time much later.
-LONG = Size(1, 150_000, 250)
+# Its tables are too large to keep whole, so that many rows may be read a second time much later.
+LONG = Size(1, 300_000, 250)
 READ_TWICE = {f"{name}, long": name for name in ("chain: masked best", "chain: masked marginals")}
 
 

@@ -179,12 +179,13 @@ impl<'a> Solver<'a> {
     }
 
     fn solve_exactly(
-        &self,
+        &mut self,
         source: &mut dyn Source,
         sequence: &Sequence,
         output: Output,
         ticker: &mut Ticker,
     ) -> Result<f64> {
+        self.make_room(None);
         let mut reader = Reader::new(&self.plan.trellis, source, sequence, &self.runtime);
         match output {
             Output::Path(path) => exact::best_path(&mut reader, path, ticker),
@@ -195,9 +196,19 @@ impl<'a> Solver<'a> {
         }
     }
 
+    /// So that a thread has one large table at a time: that of the engine in slot `working`.
+    fn make_room(&mut self, working: Option<usize>) {
+        let others = self.engines.iter_mut().enumerate().filter(|(slot, _)| Some(*slot) != working);
+        others.filter_map(|(_, engine)| engine.as_mut()).for_each(|engine| engine.stand_by());
+    }
+
+    fn slot(double: bool, along: bool) -> usize {
+        2 * usize::from(double) + usize::from(along)
+    }
+
     fn engine(&mut self, double: bool, along: bool) -> &mut (dyn Engine + 'a) {
         let (Plan { trellis, forms, .. }, runtime) = (self.plan, self.runtime);
-        let slot = &mut self.engines[2 * usize::from(double) + usize::from(along)];
+        let slot = &mut self.engines[Self::slot(double, along)];
         &mut **slot.get_or_insert_with(|| vector::engine(trellis, forms, runtime, double, along))
     }
 
@@ -232,6 +243,7 @@ impl<'a> Solver<'a> {
             (true, false) => Kernel::Along,
             (true, true) => Kernel::Pruned,
         };
+        self.make_room(Some(Self::slot(double, along)));
         let engine = self.engine(double, along);
         for group in open.chunks_mut(engine.group_size()) {
             engine.solve(source, group, ticker)?;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::error::Result;
 use crate::parallel::Ticker;
 
-/// The most of a table that a thread keeps.
+/// The most of a table that is kept.
 pub const TABLE_BYTES: usize = if cfg!(test) { 1 << 16 } else { 128 << 20 };
 
 /// A dynamic program over the steps of a sequence.

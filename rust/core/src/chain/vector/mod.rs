@@ -25,6 +25,7 @@ pub use narrow::MOST_STATES;
 
 use super::solver::{Member, Output};
 use super::source::Source;
+use super::sweep::TABLE_BYTES;
 use super::trellis::Trellis;
 use crate::error::Result;
 use crate::parallel::Ticker;
@@ -52,6 +53,9 @@ pub trait Engine {
         member: &mut Member,
         ticker: &mut Ticker,
     ) -> Result<bool>;
+
+    /// Frees its table, unless that is small enough to keep while another kernel works.
+    fn stand_by(&mut self);
 }
 
 /// A kernel for `trellis`, which has at least one state.
@@ -144,6 +148,12 @@ impl<V: Vector, const ALONG: bool> Engine for Kernels<'_, V, ALONG> {
         let kernel =
             made(&mut self.best, || best::BestPath::new(self.trellis, self.forms, ticker))?;
         kernel.prunes_well(feed, &mut self.table, ticker)
+    }
+
+    fn stand_by(&mut self) {
+        if size_of_val(&self.table[..]) > TABLE_BYTES / 16 {
+            self.table = Vec::new();
+        }
     }
 }
 
