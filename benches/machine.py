@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import platform
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from .peers import PACKAGES
 
@@ -27,6 +29,7 @@ AVX2_ONLY = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "OPENBLAS_CORETYPE": "Haswell",
 }
+RESET_PEAK = Path("/proc/self/clear_refs")
 
 
 def limit_libraries() -> None:
@@ -70,6 +73,18 @@ def proc_field(file: str, field: str) -> str | None:
     path = Path("/proc", file)
     lines = path.read_text().splitlines() if path.exists() else []
     return next((line.split(":")[1].strip() for line in lines if line.startswith(field)), None)
+
+
+def with_peak_growth(call: Callable[[], Any]) -> tuple[Any, int]:
+    """The result, and the most bytes by which the process grew during the call. Needs Linux."""
+    RESET_PEAK.write_text("5")
+    before = _bytes("VmRSS")
+    result = call()
+    return result, _bytes("VmHWM") - before
+
+
+def _bytes(field: str) -> int:
+    return int(str(proc_field("self/status", field)).removesuffix("kB")) * 1024
 
 
 def _caps_peers() -> bool:

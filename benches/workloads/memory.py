@@ -8,17 +8,14 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from ..data import Data
-from ..machine import proc_field
+from ..machine import RESET_PEAK, with_peak_growth
 from ..race import Job
 from ..report import Outcome
 from . import chain, flat
-
-RESET_PEAK = Path("/proc/self/clear_refs")
 
 
 @dataclass(frozen=True)
@@ -49,15 +46,8 @@ def memory_mapped(count: int, classes: int) -> Data:
 
 def _measure(name: str) -> tuple[float, float]:
     row = next(row for row in ROWS if row.name == name)
-    data = row.data()
-    RESET_PEAK.write_text("5")
-    before = _megabytes("VmRSS")
-    answer = row.job.ours(data)
-    return _megabytes("VmHWM") - before, sum(part.nbytes for part in answer) / 1e6
-
-
-def _megabytes(field: str) -> float:
-    return int(str(proc_field("self/status", field)).removesuffix("kB")) * 1024 / 1e6
+    answer, growth = with_peak_growth(partial(row.job.ours, row.data()))
+    return growth / 1e6, sum(part.nbytes for part in answer) / 1e6
 
 
 ROWS = [

@@ -8,17 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from benches.machine import proc_field
-from benches.workloads.memory import RESET_PEAK
+from benches.machine import with_peak_growth
 
 
 def with_extra_memory(call: Callable[[], Any]) -> tuple[Any, float]:
     """The result, and the megabytes that the call took at its peak beyond that."""
-    RESET_PEAK.write_text("5")
-    before = _bytes("VmRSS")
-    result = call()
+    result, growth = with_peak_growth(call)
     parts = [result] if isinstance(result, np.ndarray) else result
-    return result, max(_bytes("VmHWM") - before - sum(part.nbytes for part in parts), 0) / 1e6
+    return result, max(growth - sum(part.nbytes for part in parts), 0) / 1e6
 
 
 def least_times(small: Callable[[], Any], large: Callable[[], Any]) -> tuple[float, float]:
@@ -33,7 +30,3 @@ def _seconds(call: Callable[[], Any]) -> float:
     start = time.process_time()
     call()
     return time.process_time() - start
-
-
-def _bytes(field: str) -> int:
-    return int(str(proc_field("self/status", field)).removesuffix("kB")) * 1024

@@ -8,17 +8,13 @@ from common.checks import run_python
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
 
 FALLING_BACK = """
-from pathlib import Path
 import numpy as np, minrisk as mr
-
-def megabytes(field):
-    return int(Path("/proc/self/status").read_text().split(field + ":")[1].split()[0]) >> 10
+from benches.machine import with_peak_growth
 
 logits = np.zeros((140_000, 256), np.float32)
 logits[5] = -1e30
-post, before = mr.chain.Posterior(logits, kind="logits"), megabytes("VmRSS")
-post.best()
-print(megabytes("VmHWM") - before, mr.build_info()["kernels"]["exact"])
+_, growth = with_peak_growth(mr.chain.Posterior(logits, kind="logits").best)
+print(growth >> 20, mr.build_info()["kernels"]["exact"])
 """
 
 
