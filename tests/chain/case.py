@@ -89,6 +89,11 @@ def _top_k(draw: Draw) -> Drawn:
     return call._replace(args=(*call.args, draw.pick([0, 1, 2, 2, 3, 3, 5])))
 
 
+def _sample(draw: Draw) -> Drawn:
+    call = _marginals(draw)
+    return call._replace(args=(*call.args, draw.pick([0, 1, 1, 2, 5, 17]), draw.between(0, 99)))
+
+
 def _log_partition(draw: Draw) -> Drawn:
     return Drawn((_posterior(Sequences(draw)),), {})
 
@@ -207,6 +212,7 @@ CASE = Case(
         "chain.Posterior.transition_counts": (_marginals, 1),
         "chain.Posterior.entropy": (_marginals, 1),
         "chain.Posterior.top_k": (_top_k, 2),
+        "chain.Posterior.sample": (_sample, 2),
         "chain.Posterior.log_partition": (_log_partition, 3),
         "chain.Posterior.log_prob": (_log_prob, 2),
     },

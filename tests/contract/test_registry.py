@@ -47,8 +47,7 @@ PAIRS = {path: twins for path, *twins in pairs(mr, mr.reference)}
 FUNCTIONS = {path for path, (fast, _) in PAIRS.items() if inspect.isfunction(fast)}
 # A stream's calls depend on those before them, so its own tests stand in for the contract.
 STATELESS = {path for path in FUNCTIONS if "stream" not in path.lower()}
-CHECKED = {path for path in STATELESS if not path.endswith(".sample")}
-CHECKED |= {path for path in FUNCTIONS if path.startswith("chain.Stream.")}
+CHECKED = STATELESS | {path for path in FUNCTIONS if path.startswith("chain.Stream.")}
 
 
 def test_every_public_decoder_has_an_example_and_a_generator():
@@ -85,7 +84,7 @@ def test_cross_check_covers_every_function():
     assert set(_CHECKS) == CHECKED
 
 
-@each(lambda call: not call.is_random)
+@each()
 def test_cross_check_passes(call):
     function, arguments = call.bind(mr)
     assert_checks(function, **arguments)

@@ -202,6 +202,7 @@ CASE = Case(
             1,
         ),
         "ctc.Posterior.log_prob": (_log_prob, 1),
+        "ctc.Posterior.sample": (lambda draw: _method(draw, n=draw.pick([1, 9]), seed=3), 1),
         "ctc.Posterior.top_k": (
             lambda draw: _method(draw, k=draw.between(1, 4), beam=draw.pick([1, 5])),
             1,

@@ -13,6 +13,7 @@ from stress.differential.cases import DECODERS, numbers
 from stress.differential.verdict import judge
 
 ONLY_CHOICES = ("masked_argmin", "chain.Stream.push", "chain.Stream.finish")
+SAMPLERS = [path for path in DECODERS if path.endswith(".sample")]
 NUMBERS = {"MetricMatrix": "_expected", "Alignment": "_score", "Consensus": "_risk"}
 
 
@@ -60,7 +61,7 @@ def has_choices(path):
 
 @pytest.mark.parametrize(
     ("path", "fault"),
-    [(path, wrong_number) for path in DECODERS if path not in ONLY_CHOICES]
+    [(path, wrong_number) for path in DECODERS if path not in ONLY_CHOICES and path not in SAMPLERS]
     + [(path, wrong_choice) for path in DECODERS if has_choices(path)],
 )
 def test_a_planted_fault_is_caught(monkeypatch, path, fault):
@@ -78,3 +79,19 @@ def test_a_planted_fault_is_caught(monkeypatch, path, fault):
     monkeypatch.setattr(attrgetter(parent)(mr) if parent else mr, name, faulty)
     problems = [judge(0, number).problem or "" for number in sound]
     assert sum("differs from the reference" in problem for problem in problems) >= 5, problems
+
+
+@pytest.mark.parametrize("gap", [50, np.inf])
+@pytest.mark.parametrize("path", SAMPLERS)
+def test_a_sample_from_another_distribution_is_caught(monkeypatch, path, gap):
+    kind = attrgetter(path.removesuffix(".sample"))(mr)
+    logits = np.array([[0, -gap, -gap], [-gap, 0, -gap]])
+    options = {"kind": "logits"} | (
+        {"vocab": mr.ctc.Vocabulary(["_", "a", "b"], blank=0)} if "ctc" in path else {}
+    )
+    post, flat = kind(logits, **options), kind(np.zeros((2, 3)), **options)
+    assert mr.cross_check(post.sample, 20, 0)
+
+    real = kind.sample
+    monkeypatch.setattr(kind, "sample", lambda _, *args: real(flat, *args))
+    assert "has log-probability" in repr(mr.cross_check(post.sample, 20, 0))

@@ -196,3 +196,14 @@ def test_a_bad_path_is_named_before_a_total_that_overflows(twin):
         post.log_prob([0, 2])
     with refused("actions", (1,)):
         twin.chain.risk(post, [0, 2], "hamming")
+
+
+@pytest.mark.parametrize(("other", "passes"), [(-1e-30, True), (-1.0, False)])
+def test_a_tree_may_lift_the_masks_of_any_tree_that_ties_with_the_best(monkeypatch, other, passes):
+    # Both trees need one mask, since both words want the root.
+    post = mr.trees.Posterior([[other, 0, -1e6], [0, -1e6, 0]], kind="logits")
+    heads = np.array([0, 1])
+    risk = 2 - 2 * post.marginals()[0, heads[0]]
+    monkeypatch.setattr(mr.trees.Posterior, "best", lambda *_, **__: mr.Best(heads, np.float64(0)))
+    decode = functools.wraps(mr.trees.decode)(lambda *_: mr.Decision(heads, risk))
+    assert mr.cross_check(decode, post, "hamming").ok is passes

@@ -51,6 +51,11 @@ def _top_k(draw: Draw) -> Drawn:
     return Drawn(arguments, {"on_infeasible": draw.on_infeasible()}, draw.ties)
 
 
+def _sample(draw: Draw) -> Drawn:
+    arguments = (_Sentences(draw).posterior(), draw.pick([0, 1, 2, 5]), draw.between(0, 99))
+    return Drawn(arguments, {"on_infeasible": draw.on_infeasible()})
+
+
 def _marginals(draw: Draw) -> Drawn:
     return Drawn((_Sentences(draw).posterior(),), {"on_infeasible": draw.on_infeasible()})
 
@@ -167,6 +172,7 @@ CASE = Case(
         "trees.Posterior.marginals": (_marginals, 2),
         "trees.Posterior.entropy": (_marginals, 1),
         "trees.Posterior.top_k": (_top_k, 1),
+        "trees.Posterior.sample": (_sample, 1),
         "trees.Posterior.log_partition": (_log_partition, 1),
         "trees.Posterior.log_prob": (_log_prob, 1),
     },

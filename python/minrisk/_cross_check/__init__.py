@@ -39,8 +39,7 @@ def cross_check(
     Parameters
     ----------
     function : callable
-        A decoder of this package, or a bound method of a `Posterior` other than `sample`. What it
-        raises is raised.
+        A decoder of this package, or a bound method of a `Posterior`. What it raises is raised.
     max_rows : int
         The most rows or sequences to check. The sample depends only on the size of the batch,
         and includes the first and the last. The rows of `allocate`, `losses.for_metric` and
@@ -61,7 +60,8 @@ def cross_check(
     scores must be within that share of its length plus the absolute scores of the steps on the
     paths concerned. The risk that a row reports, but not its action, may also leave out
     probabilities that underflow. A structure's risk may be off by the smallest normal float64 at
-    each position.
+    each position. A random sample must be possible, and not so improbable that a sound sampler
+    would hardly ever draw it; the samples' frequencies are not checked.
 
     Examples
     --------

@@ -11,6 +11,8 @@ from .outputs import Shapes
 from .values import FLOAT64, Dtype, Index
 
 PRECISION: dict[Dtype, float] = {np.dtype(np.float32): 1e-4, FLOAT64: 1e-9}
+# A sound sampler draws an `implausible` sample less than once in 1e13.
+_LOG_CHANCE = -30
 
 
 class Comparison(NamedTuple):
@@ -49,3 +51,12 @@ def differs(name: str, value: float, expected: float, allowance: float) -> Itera
     """A problem, unless `value` is within `allowance` of `expected`. NaN never is."""
     if value != expected and not abs(value - expected) <= allowance:
         yield f"{name} is {value!r}, but the reference has {expected!r}"
+
+
+def implausible(name: str, log_prob: float, log_outputs: float) -> Iterator[str]:
+    """A problem if a sample is impossible, or if chance would hardly ever draw one so unlikely.
+
+    Outputs of probability under p hold at most p times their number, whose log is `log_outputs`.
+    """
+    if not log_prob + log_outputs > _LOG_CHANCE:
+        yield f"{name} has log-probability {log_prob!r}"

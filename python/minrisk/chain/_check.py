@@ -16,6 +16,7 @@ from .._verify.comparison import (
     PRECISION,
     Comparison,
     differs,
+    implausible,
     malformed,
     malformed_pair,
 )
@@ -158,6 +159,32 @@ def _top_k(result: Any, self: Arguments, k: int, on_infeasible: str) -> Comparis
             seen.add(path)
 
     faults = malformed_pair(result, layout.stacked_shapes(k), (*layout.batch, k))
+    return Comparison("sequence", layout.batch, faults, problems)
+
+
+def _sample(result: Any, self: Arguments, n: int, seed: object, on_infeasible: str) -> Comparison:
+    model = read_posterior(self)
+    layout = model.layout
+
+    def problems(sequence: Index) -> Iterator[str]:
+        chain = model.chain(sequence)
+        summed = checked_sums(chain, sequence)
+        if summed is None:
+            refuse_infeasible("sequence", sequence, on_infeasible == "mark")
+        places = [] if summed is None else layout.places(sequence)
+        others = set(layout.slots(sequence)) - set(places)
+        for number in range(n):
+            paths = layout.layer(result, number)
+            if any(read(paths, place) != -1 for place in others):
+                yield f"sample {number} must be -1 in padding, and where there is no path"
+            if summed is not None:
+                path = [read(paths, place) for place in places]
+                scores = step_scores(chain, path)
+                own = -math.inf if scores is None else rounded(sum(scores) - summed.total)
+                outputs = len(path) * math.log(model.labels)
+                yield from implausible(f"sample {number}, {show(path)},", own, outputs)
+
+    faults = malformed("the result", result, layout.stacked_shapes(n), np.int64)
     return Comparison("sequence", layout.batch, faults, problems)
 
 
@@ -362,6 +389,7 @@ CHECKS: dict[str, Callable[..., Comparison]] = {
     "chain.Posterior.transition_counts": partial(_expectation, transition_counts, 2),
     "chain.Posterior.entropy": partial(_expectation, entropy, 0),
     "chain.Posterior.top_k": _top_k,
+    "chain.Posterior.sample": _sample,
     "chain.Posterior.log_partition": _log_partition,
     "chain.Posterior.log_prob": _log_prob,
     **STREAM_CHECKS,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._base import Array, Shape, show
-from .._verify.comparison import PRECISION, Comparison, differs, malformed
+from .._verify.comparison import PRECISION, Comparison, differs, implausible, malformed
 from .._verify.layout import part, read
 from .._verify.outputs import refuse_infeasible
 from .._verify.values import Index
@@ -131,6 +131,30 @@ def _search(result: Any, self: SearchArguments, post: Arguments, on_infeasible: 
         yield from _as_good_as(Beam(sequence, self._beam, bonus), found, 1, allowance + rounding)
 
     return _labellings(result, self._inputs_for(post), on_infeasible, judge)
+
+
+def _sample(result: Any, self: Arguments, n: int, seed: object, on_infeasible: str) -> Comparison:
+    batch, actions = Sequences(self._inputs), result.action
+
+    def problems(index: Index) -> Iterator[str]:
+        total = _paths.log_partition(sequence := batch.sequence(index))
+        if bool(result.feasible[index]) != (total > IMPOSSIBLE):
+            yield f"feasible is {result.feasible[index]}, but the log partition is {total!r}"
+        if total == IMPOSSIBLE:
+            refuse_infeasible("sequence", index, on_infeasible == "mark")
+            return
+        if len(samples := part(actions, index)) != n:
+            yield f"it has {len(samples)} samples, not {n}"
+        outputs = len(sequence.frames) * math.log(len(batch.vocab))
+        for labelling in {tuple(own.tolist()) for own in samples}:
+            if not (_is_labelling(labelling, batch) and sequence.language.accepts(labelling)):
+                yield f"{show(labelling)} is not a labelling that is allowed"
+            own = _paths.Trellis(sequence, labelling).log_prob()
+            rounding = _allowance(batch, sequence, own, total)
+            yield from implausible(f"the sample {show(labelling)}", own - total + rounding, outputs)
+
+    faults = malformed("feasible", result.feasible, batch.batch, bool)
+    return Comparison("sequence", batch.batch, faults, problems)
 
 
 def _log_partition(result: Any, self: Arguments) -> Comparison:
@@ -272,6 +296,7 @@ CHECKS: dict[str, Callable[..., Comparison]] = {
     "ctc.Posterior.log_partition": _log_partition,
     "ctc.Posterior.log_prob": _log_prob,
     "ctc.Posterior.top_k": _top_k,
+    "ctc.Posterior.sample": _sample,
     "ctc.Posterior.words": _words,
     "ctc.Search.__call__": _search,
 }

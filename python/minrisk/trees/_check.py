@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._verify.comparison import (
     PRECISION,
     Comparison,
     differs,
+    implausible,
     malformed,
     malformed_pair,
 )
@@ -29,7 +31,7 @@ from .._verify.sentences import (
 )
 from .._verify.values import Index
 from ._problem import Arguments, read_problem
-from ._reference._decode import negated_risks, word_costs, word_risks
+from ._reference._decode import negated_risks, unmasked, word_costs, word_risks
 from ._reference._posterior import entropy
 from ._reference._sentences import Sentence, Sentences, Tree, Values, read_tree
 from ._reference._several import best_trees
@@ -44,13 +46,24 @@ def _best(result: Any, self: Arguments, on_infeasible: str) -> Comparison:
     return _chosen_trees(result, batch, on_infeasible, "score", goal)
 
 
-def _decode(result: Any, post: Arguments, loss: object, on_infeasible: str) -> Comparison:
+def _decode(result: Any, post: Any, loss: object, on_infeasible: str) -> Comparison:
     batch, (_, costs) = Sentences(post), read_problem(post, loss)
 
     def goal(sentence: Sentence, index: Index) -> tuple[Values, list[float] | None]:
         own = word_costs(batch, costs, index)
-        return negated_risks(sentence, own, batch.model.kind), own
+        if batch.model.kind != "logits":
+            return negated_risks(sentence, own, sentence.scores), own
+        best = sentence.best(sentence.scores) or []
+        if unmasked(sentence, []) != sentence.scores:
+            # Which masks are lifted depends on the best tree, and a near-tie may fall either way.
+            claimed = read_tree(part(claimed_best(), index)[: sentence.words])
+            terms, most = (sentence.terms(sentence.scores, tree) for tree in (claimed, best))
+            shortfall = PRECISION[batch.dtype] * sentence.words
+            if terms and most and rounded(sum(most) - sum(terms)) <= shortfall:
+                best = claimed
+        return negated_risks(sentence, own, unmasked(sentence, best)), own
 
+    claimed_best = cache(lambda: post.best(on_infeasible="mark").action)
     return _chosen_trees(result, batch, on_infeasible, "risk", goal)
 
 
@@ -128,6 +141,28 @@ def _top_k(result: Any, self: Arguments, k: int, on_infeasible: str) -> Comparis
     return Comparison("sentence", batch.batch, faults, problems)
 
 
+def _sample(result: Any, self: Arguments, n: int, seed: object, on_infeasible: str) -> Comparison:
+    batch = Sentences(self)
+
+    def problems(index: Index) -> Iterator[str]:
+        sentence = batch.sentence(index)
+        if (total := sentence.log_total()) is None:
+            refuse_infeasible("sentence", index, on_infeasible == "mark")
+        outputs = sentence.words * math.log((sentence.words + 1) * (batch.model.relations or 1))
+        for number, action in enumerate(part(result, index)):
+            name = f"sample {number}, {show(action.tolist())},"
+            if (action[0 if total is None else sentence.words :] != -1).any():
+                yield f"{name} must be -1 where it has no arc"
+            if total is not None:
+                terms = sentence.terms(sentence.scores, read_tree(action[: sentence.words]))
+                own = -math.inf if terms is None else rounded(sum(terms) - total)
+                yield from implausible(name, own, outputs)
+
+    shapes = batch.item_shapes(batch.model.stacked_shape(n))
+    faults = malformed("the result", result, shapes, np.int64)
+    return Comparison("sentence", batch.batch, faults, problems)
+
+
 def _chosen_trees(
     result: Any,
     batch: Sentences,
@@ -190,6 +225,7 @@ CHECKS: dict[str, Callable[..., Comparison]] = {
     "trees.Posterior.marginals": _marginals,
     "trees.Posterior.entropy": _entropy,
     "trees.Posterior.top_k": _top_k,
+    "trees.Posterior.sample": _sample,
     "trees.Posterior.log_partition": _log_partition,
     "trees.Posterior.log_prob": _log_prob,
 }

@@ -35,7 +35,10 @@ def decode(post: Arguments, loss: object, *, on_infeasible: str = "raise") -> De
     risks = filled(batch.batch, math.inf, np.float64)
     for index in batch:
         sentence, own = batch.sentence(index), word_costs(batch, costs, index)
-        tree = sentence.best(negated_risks(sentence, own, model.kind))
+        usable = sentence.scores
+        if model.kind == "logits":
+            usable = unmasked(sentence, sentence.best(sentence.scores) or [])
+        tree = sentence.best(negated_risks(sentence, own, usable))
         if tree is None:
             refuse_infeasible("sentence", index, mark)
             continue
@@ -55,9 +58,8 @@ def word_costs(batch: Sentences, costs: Any, index: Index) -> list[float]:
     return [cost for cost, _ in entries]
 
 
-def negated_risks(sentence: Sentence, costs: list[float], kind: str) -> Values:
-    """Minus the expected cost of each arc that may be predicted; nothing if there is no tree."""
-    usable = _unmasked(sentence) if kind == "logits" else sentence.scores
+def negated_risks(sentence: Sentence, costs: list[float], usable: Values) -> Values:
+    """Minus the expected cost of each `usable` arc; nothing if there is no tree."""
     return {
         (word, head): {r: exact(costs[word - 1] * (own[r] - 1)) for r in usable[word, head]}
         for (word, head), own in (sentence.marginals() or {}).items()
@@ -79,11 +81,11 @@ def word_risks(sentence: Sentence, costs: list[float], tree: Tree) -> list[float
     ]
 
 
-def _unmasked(sentence: Sentence) -> Values:
+def unmasked(sentence: Sentence, best: Tree) -> Values:
     """The scores that are not masks, and those of the best tree."""
     by_score = sorted((max(own.values()), word) for (word, _), own in sentence.scores.items())
     largest = {word: score for score, word in by_score}
-    best, gap = sentence.best(sentence.scores) or [], exact(MASK_GAP)
+    gap = exact(MASK_GAP)
     kept = set(enumerate(best, 1))
     return {
         (word, head): {
