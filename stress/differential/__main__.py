@@ -1,5 +1,6 @@
 """Compares generated calls of every decoder with the reference.
 
+A case is one input, which is called under every kernel and vector level.
 It fails on a disagreement, a panic, a crash or a hang. A full run, of 100,000 cases or more with no
 filter, also fails if it never reaches some decoder, kernel, guard, vector level or outcome.
 """
@@ -55,7 +56,9 @@ def main(argv: list[str] | None = None) -> int:
 
     unreached = _print_counts(counts, paths) if options.replay is None else []
     total = sum(counts["decoder", path] for path in DECODERS)
-    print(f"{failed:,} of {total:,} cases failed, in {time.monotonic() - started:.0f} s")
+    calls = sum(counts["vector level", level] for level in _core.available_simd())
+    seconds = time.monotonic() - started
+    print(f"{failed:,} of {total:,} cases failed, in {calls:,} calls and {seconds:.0f} s")
     is_incomplete = bool(unreached) and total >= FULL_RUN and not options.names
     if is_incomplete:
         print(f"FAILED to reach: {', '.join(unreached)}")
@@ -78,7 +81,7 @@ def _print_counts(counts: Counter[tuple[str, str]], paths: list[str]) -> list[st
     }
     unreached = []
     for heading, names in headings.items():
-        print(f"Cases by {heading}")
+        print(f"By {heading}")
         for name in names:
             print(f"  {name:<34}{counts[heading, name]:>10,}")
         unreached += [f"{heading} {name}" for name in names if not counts[heading, name]]

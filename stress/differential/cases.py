@@ -1,4 +1,4 @@
-"""Numbers the cases. Each is one call, with the settings that it runs under."""
+"""Numbers the cases. Each is one input, which is called under every one of the `SETTINGS`."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from minrisk._inputs import Argument
 
 DECODERS = by_path("draws")
 FORCED_KERNELS = [None, *_core.kernel_counts()]
+SETTINGS = [(kernel, level) for level in _core.available_simd() for kernel in FORCED_KERNELS]
 
 _ROUND = [path for path, (_, share) in DECODERS.items() for _ in range(share)]
 
@@ -22,16 +23,14 @@ _ROUND = [path for path, (_, share) in DECODERS.items() for _ in range(share)]
 class Case(NamedTuple):
     path: str
     call: Drawn
-    kernel: str | None
-    level: str
     threads: int
     max_rows: int
 
     def __str__(self) -> str:
         arguments = [*map(_shown, self.call.args)]
         arguments += [f"{name}={_shown(value)}" for name, value in self.call.kwargs.items()]
-        settings = f"forced kernel: {self.kernel}; level: {self.level}; threads: {self.threads}"
-        return "\n".join([settings, f"{self.path}(", *(f"  {text}," for text in arguments), ")"])
+        lines = [f"{self.path}(", *(f"  {text}," for text in arguments), ")"]
+        return "\n".join([f"threads: {self.threads}", *lines])
 
 
 def path_of(number: int) -> str:
@@ -47,13 +46,12 @@ def generate(seed: int, number: int) -> Case:
     # By the decoder's own count, so that a new structure changes no other's cases.
     path, (rounds, place) = path_of(number), divmod(number, len(_ROUND))
     draw = Draw(f"{seed} {path} {rounds} {place - _ROUND.index(path)}")
-    kernel = draw.pick([None, "across", *FORCED_KERNELS])
-    level, threads = draw.pick(_core.available_simd()), draw.between(1, 3)
+    threads = draw.between(1, 3)
     with np.errstate(all="ignore"):
         call = DECODERS[path][0](draw)
     if draw.bad and draw.chance(0.2):
         call = _misshapen(draw, call)
-    return Case(path, call, kernel, level, threads, draw.max_rows)
+    return Case(path, call, threads, draw.max_rows)
 
 
 def _misshapen(draw: Draw, call: Drawn) -> Drawn:

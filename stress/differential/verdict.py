@@ -1,7 +1,12 @@
-"""Runs one case on both twins, and says whether they agree."""
+"""Runs one case on both twins, and says whether they agree.
+
+The fast twin is called under each kernel and vector level. The reference, which takes ten times as
+long, checks each outcome that differs in any bit from those before it.
+"""
 
 from __future__ import annotations
 
+import pickle
 import traceback
 import warnings
 from collections.abc import Callable
@@ -13,7 +18,7 @@ import minrisk as mr
 import numpy as np
 from minrisk import _core
 
-from .cases import Case, generate, path_of
+from .cases import SETTINGS, Case, generate, path_of
 
 _REFUSALS = (mr.InputError, mr.InfeasibleError)
 
@@ -27,28 +32,43 @@ class Verdict(NamedTuple):
 def judge(seed: int, number: int) -> Verdict:
     """Changes this process's kernel, vector level and number of threads."""
     counted, before = [("decoder", path_of(number))], core_counts()
+    setting = ""
     try:
         case = generate(seed, number)
-        counted += [("forced kernel", case.kernel or "none"), ("vector level", case.level)]
-        _core.force_kernel(case.kernel)
-        _core.cap_simd(case.level)
         mr.set_num_threads(case.threads)
         with warnings.catch_warnings():
             warnings.simplefilter("error")
             warnings.filterwarnings("ignore", ".*ill-formed", UserWarning)
-            outcome, problem = _compare(case)
-        counted.append(("outcome", outcome))
+            fast, checked = _repeatable(mr, case), set()
+            for kernel, level in SETTINGS:
+                setting = f"forced kernel: {kernel}; level: {level}\n"
+                _core.force_kernel(kernel)
+                _core.cap_simd(level)
+                counted += [("forced kernel", kernel or "none"), ("vector level", level)]
+                if (bits := _bits(fast)) not in checked:
+                    checked.add(bits)
+                    outcome, problem = _compare(case)
+                    counted.append(("outcome", outcome))
+                    if problem is not None:
+                        break
     except KeyboardInterrupt:
         raise
     except BaseException:  # A panic is no Exception.
         problem = traceback.format_exc(limit=-4).rstrip()
     for heading, counts in core_counts().items():
         counted += [(heading, name) for name in counts if counts[name] > before[heading][name]]
-    return Verdict(counted, problem)
+    return Verdict(counted, problem and setting + problem)
 
 
 def core_counts() -> dict[str, dict[str, int]]:
     return {"kernel": _core.kernel_counts(), "guard": _core.guard_counts()}
+
+
+def _bits(call: Callable[[], Any]) -> bytes:
+    try:
+        return pickle.dumps(call())
+    except _REFUSALS as error:
+        return pickle.dumps(_identity(error))
 
 
 def _compare(case: Case) -> tuple[str, str | None]:
@@ -56,7 +76,8 @@ def _compare(case: Case) -> tuple[str, str | None]:
     args, kwargs, exact_ties = case.call
     fast, reference = (_repeatable(twin, case) for twin in (mr, mr.reference))
     if case.path.count(".") == 2:
-        function, args = getattr(args[0], case.path.rpartition(".")[2]), args[1:]
+        owner = _stream_copy(mr, args[0]) if ".Stream." in case.path else args[0]
+        function, args = getattr(owner, case.path.rpartition(".")[2]), args[1:]
     else:
         function = attrgetter(case.path)(mr)
     try:
@@ -77,14 +98,13 @@ def _repeatable(twin: Any, case: Case) -> Callable[[], Any]:
     function, (args, kwargs, _) = attrgetter(case.path)(twin), case.call
     if ".Stream." not in case.path:
         return partial(function, *args, **kwargs)
-    state = args[0].__getstate__()
+    return lambda: function(_stream_copy(twin, args[0]), *args[1:])
 
-    def on_copy() -> Any:
-        stream = object.__new__(twin.chain.Stream)
-        stream.__setstate__(state)
-        return function(stream, *args[1:])
 
-    return on_copy
+def _stream_copy(twin: Any, stream: Any) -> Any:
+    copy = object.__new__(twin.chain.Stream)
+    copy.__setstate__(stream.__getstate__())
+    return copy
 
 
 def _other_refusal(error: ValueError, reference: Callable[[], Any]) -> str | None:
