@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from common.checks import infeasible, refused
 from matplotlib import pyplot
+from matplotlib.backend_bases import MouseEvent
 from matplotlib.figure import Figure
 from minrisk import plot
 from scipy.stats import binomtest
@@ -283,3 +284,22 @@ def test_a_list_of_losses_is_drawn_by_its_names():
 def test_coverage_says_what_to_do_with_sequences():
     with refused("probs", match="join them"):
         plot.coverage([PROBS[:25], PROBS[25:]], MISS, truth=[TRUTH[:25], TRUTH[25:]])
+
+
+@pytest.mark.parametrize("origin", ["upper", "lower"])
+def test_shades_lie_in_their_labels_row_under_any_style(origin):
+    probs = [[0.1, 0.7, 0.2], [0.1, 0.1, 0.8]]
+    spoken = mr.ctc.Posterior(probs, mr.ctc.Vocabulary("-ab", blank=0))
+    with matplotlib.rc_context({"image.origin": origin}):
+        drawn = plot.sequence(mr.chain.Posterior(probs), "hamming"), plot.alignment(spoken, "ab")
+    for ax in drawn:
+        x, y = ax.transData.transform((0.25, 2))
+        pointer = MouseEvent("motion_notify_event", ax.figure.canvas, x, y)
+        assert ax.images[0].get_cursor_data(pointer) == pytest.approx(0.2)
+
+
+def test_actions_differ_in_colour_under_a_style_that_repeats_them():
+    cycle = matplotlib.cycler(color=["red", "blue"]) * matplotlib.cycler(linestyle=["-", ":"])
+    with matplotlib.rc_context({"axes.prop_cycle": cycle}):
+        ax = plot.regions(mr.losses.binary(1, 2))
+    assert [line.get_color() for line in ax.get_legend().get_lines()] == ["red", "blue"]

@@ -12,7 +12,7 @@ from .. import ctc
 from .._base import Array, InfeasibleError, InputError
 from .._inputs import as_floats
 from ..ctc._problem import Model, check_posterior, read_model
-from ._canvas import PLAIN, axes
+from ._canvas import PLAIN, axes, shade
 from ._sequence import locate
 
 _MOST_ROWS = 40
@@ -75,11 +75,7 @@ def alignment(
 
     ax = axes(ax)
     extent = (0, real[-1] + 1, len(shown) - 0.5, -0.5)
-    # The scale stops short of the darkest blue, on which the path would not show.
-    image = ax.imshow(
-        shades, "Blues", vmin=0, vmax=1.25, aspect="auto", extent=extent, interpolation="nearest"
-    )
-    ax.figure.colorbar(image, ax=ax, label="probability").ax.set_ylim(0, 1)
+    shade(ax, shades, extent, "probability")
     rows = [*map({token: row for row, token in enumerate(shown)}.__getitem__, path[real].tolist())]
     ax.plot(real + 0.5, rows, linestyle="", marker="o", ms=3, color="darkorange", label="path")
     _name_words(ax, aligned.words[aligned.words["sequence"] == number])

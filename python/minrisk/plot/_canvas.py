@@ -8,8 +8,9 @@ from typing import Any
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 
-from .._base import InputError
+from .._base import Array, InputError
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Options for any text that holds a user's name."""
@@ -30,10 +31,28 @@ def axes(ax: object) -> Axes:
 
 def colours(count: int) -> list[Any]:
     """Distinct colours: the style's own, if it has enough."""
-    own: list[Any] = matplotlib.rcParams["axes.prop_cycle"].by_key().get("color", [])
+    cycle = matplotlib.rcParams["axes.prop_cycle"].by_key().get("color", [])
+    # A cycle of colours times line styles repeats each colour.
+    own = list({to_rgba(colour): colour for colour in cycle}.values())
     if count <= len(own):
         return own[:count]
     return [matplotlib.colormaps["turbo"]((index + 0.5) / count) for index in range(count)]
+
+
+def shade(ax: Axes, probs: Array, extent: tuple[float, float, float, float], name: str) -> None:
+    """A row for each row of `probs`, from the top, whatever the style's `image.origin`."""
+    # The scale stops short of the darkest blue, on which a path would not show.
+    image = ax.imshow(
+        probs,
+        "Blues",
+        vmin=0,
+        vmax=1.25,
+        aspect="auto",
+        extent=extent,
+        origin="upper",
+        interpolation="nearest",
+    )
+    ax.figure.colorbar(image, ax=ax, label=name).ax.set_ylim(0, 1)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, object]], **options: Any) -> None:

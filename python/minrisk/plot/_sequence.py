@@ -14,7 +14,7 @@ from .._base import Array, Best, Decision, InfeasibleError, InputError, Labels, 
 from .._inputs import Batch, first_leaf, marks_infeasible
 from ..chain._problem import read_model
 from ..losses._loss import Loss
-from ._canvas import ABOVE, PLAIN, axes, legend
+from ._canvas import ABOVE, PLAIN, axes, legend, shade
 
 _MOST_MARKERS = 60
 _MOST_TICKS = 30
@@ -82,11 +82,7 @@ def sequence(
     ax = axes(ax)
     shades = np.where(likeliest >= 0, marginals.T, np.nan)[:, real[0] : real[-1] + 1]
     extent = (real[0] - 0.5, real[-1] + 0.5, sequences.entry[0] - 0.5, -0.5)
-    # The scale stops short of the darkest blue, on which the paths would not show.
-    image = ax.imshow(
-        shades, "Blues", vmin=0, vmax=1.25, aspect="auto", extent=extent, interpolation="nearest"
-    )
-    ax.figure.colorbar(image, ax=ax, label="marginal probability").ax.set_ylim(0, 1)
+    shade(ax, shades, extent, "marginal probability")
     entries = [(_draw_path(ax, real, likeliest[real] - 0.1, "black", "o"), "likeliest")]
     if safest[real[0]] >= 0:
         line = _draw_path(ax, real, row_of[safest[real]] + 0.1, "darkorange", "D")
