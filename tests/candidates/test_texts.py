@@ -177,6 +177,12 @@ def test_bleu_of_a_far_shorter_action(level):
     assert_risks(mr, "bleu", [" ".join(words[:n]) for n in (1, 2, 3, 4, 335, 336, 337, 400)])
 
 
+def test_rouge_makes_no_word_of_an_emojis_marks(twin):
+    texts = ["We \u2764\ufe0fyou 1\ufe0f\u20e3", "\u2620\ufe0f", "we you 1 \u263a\ufe0e"]
+    risks = twin.candidates.risk(texts, "rouge-l", truths=["we you 1 \u2764\ufe0f"])
+    assert risks.tolist() == [0, 1, 0]
+
+
 def test_rouge_keeps_the_words_of_every_script(twin):
     risks = twin.candidates.risk(["Привет, МИР!", "हिन्दी", "हन्द"], "rouge-l", truths=["мир हिन्दी"])
     np.testing.assert_allclose(risks, [1 / 2, 1 / 3, 1])

@@ -124,11 +124,16 @@ def _cosine_risks(group: Group) -> Array:
     )
 
 
+# Two variation selectors and the keycap are marks to Unicode, but belong to no word.
+_EMOJI_MARKS = 0xFE0E, 0xFE0F, 0x20E3
+
+
 class _Separators(dict[int, int]):
     """For `str.translate`: all but letters, their marks and digits become spaces."""
 
     def __missing__(self, code: int) -> int:
-        self[code] = code if unicodedata.category(chr(code))[0] in "LMN" else ord(" ")
+        is_kept = unicodedata.category(chr(code))[0] in "LMN" and code not in _EMOJI_MARKS
+        self[code] = code if is_kept else ord(" ")
         return self[code]
 
 

@@ -85,6 +85,7 @@ def rouge_l(action: str, truth: str) -> float:
 
 
 def _lower_case_words(text: str) -> list[str]:
+    text = re.sub("[\ufe0e\ufe0f\u20e3]", " ", text)  # The marks of emoji.
     runs = groupby(text.lower(), lambda symbol: unicodedata.category(symbol)[0] in "LMN")
     return ["".join(run) for is_word, run in runs if is_word]
 
