@@ -249,3 +249,39 @@ def test_padding_may_lack_a_flag_or_a_head(twin):
 def test_a_ragged_list_with_a_mask_gets_a_remedy(twin):
     with refused("emissions", match="leave the unwanted positions out"):
         twin.chain.viterbi([np.eye(2), np.eye(2)[:1]], mask=[[1, 0], [1]])
+
+
+@pytest.mark.parametrize("categories", [("a", "b"), (0, 1), (False, True)], ids=str)
+def test_a_null_in_a_chunked_dictionary_is_no_label(categories):
+    first, last = categories
+    kind = pa.array(categories).type
+    chunks = [[first, None, last], [None], [last, first]]
+    truth = pa.chunked_array([pa.array(own, kind).dictionary_encode() for own in chunks])
+    call = {"action": [first] * 6, "loss": "exact"}
+    costs = mr.evaluate.cost(truth=truth, mask=[1, 0, 1, 0, 1, 1], **call)
+    assert costs.tolist() == [0, 0, 1, 0, 1, 0]
+    with refused("truth", (1,)):
+        mr.evaluate.cost(truth=truth, **call)
+
+
+def test_a_null_in_a_dictionary_column_is_no_probability(twin):
+    column = pa.array([0.5, None]).dictionary_encode()
+    with refused("probs", (1, 1)):
+        twin.decode(pa.table({"a": [0.5, 0.5], "b": column}), "exact")
+
+
+def test_a_stored_pandas_index_is_no_class(twin):
+    logits = pd.DataFrame([[2.0, 1], [0, 1], [3, 1]], [7, 3, 9], ["a", "b"])
+    unnamed, named = pa.table(logits), pa.record_batch(logits.rename_axis("id"))
+    for table in (unnamed, named, pl.from_arrow(unnamed)):
+        with refused("probs", match="index of the pandas frame"):
+            twin.decode(table, "exact", kind="logits")
+    for table in (unnamed.select(["a", "b"]), pa.table(logits.reset_index(drop=True))):
+        assert twin.decode(table, "exact", kind="logits").names() == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize("dtype", ["datetime64[ns]", "timedelta64[ns]"])
+@pytest.mark.parametrize("table", [pa.table, pl.DataFrame])
+def test_a_column_of_times_is_no_class(twin, table, dtype):
+    with refused("probs", match="numbers"):
+        twin.decode(table({"a": [1.0], "at": np.array([10**9], dtype)}), "exact", kind="logits")

@@ -243,3 +243,38 @@ def test_only_the_class_axis_is_read_for_names(twin):
     actions = {"argmax": np.zeros((4, 4), int), "minrisk": twin.decode(probs, loss, axis=1)}
     with refused("actions['argmax']", (), "idxmax"):
         mr.evaluate.compare(truth=np.full((4, 4), "b"), actions=actions, loss=loss)
+
+
+def test_dimensions_are_compared_wherever_the_classes_are(twin):
+    probs = xr.DataArray(np.full((2, 2, 2), 0.5), dims=("class", "y", "x"))
+    allowed = probs.copy(data=np.stack([np.tri(2) == 1, np.tri(2) == 0]))
+    swapped = allowed.transpose("class", "x", "y")
+    assert twin.decode(probs, "exact", axis=0, allowed=allowed).action.tolist() == [[0, 1], [0, 0]]
+    with refused("allowed", (), "transpose"):
+        twin.decode(probs, "exact", axis=0, allowed=swapped)
+    with refused("allowed", (), "transpose"):
+        twin.masked_argmin(probs, allowed=swapped, axis=0)
+    with refused("allowed", (), "transpose"):
+        twin.sets.decode(probs, FBeta(), allowed=swapped)
+    with refused("allowed", (), "transpose"):
+        twin.chain.decode(twin.chain.Posterior(probs), "hamming", allowed=(probs > 0).T)
+    losses = xr.DataArray(np.ones((2, 2, 2, 2)), dims=("x", "y", "action", "class"))
+    for given, axis in ((probs, 0), (probs.transpose("y", "x", "class"), -1)):
+        with refused("loss", (), "transpose"):
+            twin.decode(given, losses, axis=axis)
+    with refused("allowed", match="reindex"):
+        rows = probs.assign_coords(y=["u", "v"])
+        twin.decode(rows, "exact", axis=0, allowed=allowed.assign_coords(y=["v", "u"]))
+
+
+def test_truths_actions_and_losses_have_their_dimensions_in_one_order():
+    truth = xr.DataArray(np.tri(2, dtype=int), dims=("y", "x"))
+    assert not mr.evaluate.cost(truth=truth, action=truth, loss="exact").any()
+    with refused("action", (), "transpose"):
+        mr.evaluate.cost(truth=truth, action=truth.T, loss="exact")
+    losses = xr.DataArray(np.ones((2, 2, 2, 2)), dims=("x", "y", "action", "class"))
+    with refused("loss", (), "transpose"):
+        mr.evaluate.cost(truth=truth, action=truth, loss=losses)
+    probs = xr.DataArray(np.full((2, 2, 2), 0.5), dims=("x", "y", "class"))
+    with refused("truth", (), "transpose"):
+        mr.estimate.calibrate(probs, truth)

@@ -179,3 +179,26 @@ def test_rows_in_another_order_are_refused():
     ):
         with pytest.raises(mr.InputError, match="reindex"):
             call()
+
+
+def test_lazy_dimensions_are_compared_wherever_the_classes_are():
+    probs = xr.DataArray(np.full((2, 2, 2), 0.5), dims=("class", "y", "x")).chunk()
+    with refused("allowed", match="transpose"):
+        lazy.decode(probs, "exact", axis=0, allowed=(probs > 0).transpose("class", "x", "y"))
+
+
+def test_a_dask_array_of_masked_chunks_is_refused():
+    logits = da.from_array(np.ma.array([[1.0, 9]], mask=[[False, True]]))
+    with refused("probs", match="masked array"):
+        mr.decode(logits, "exact", kind="logits")
+
+
+def test_the_classifier_takes_no_null_of_a_dictionary_for_a_class():
+    def column(values):
+        return pa.chunked_array([pa.array(values).dictionary_encode()])
+
+    model = MinRiskClassifier(GaussianNB(), LOSS).fit(PROBS, column(NAMES[TRUTH]))
+    assert model.classes_.tolist() == ["bad", "good"]
+    for call in (model.score, model.fit):
+        with refused("y", (5,)):
+            call(PROBS, column([*NAMES[TRUTH[:5]], None]))

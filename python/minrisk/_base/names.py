@@ -23,6 +23,8 @@ def read_labels(
     """The number of labels, and their names unless only a count was given."""
     if hasattr(labels, "tolist"):
         labels = labels.tolist()
+    elif hasattr(labels, "to_pylist"):
+        labels = labels.to_pylist()
     elif hasattr(labels, "__array__"):
         labels = np.asarray(labels).tolist()
     if isinstance(labels, int):

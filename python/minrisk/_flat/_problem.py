@@ -31,13 +31,14 @@ def read_choices(
     )
     if fitted.column_order is not None:
         rows = rows[..., fitted.column_order]
-    if allowed is None and not probs.axes and not probs.items:
+    if allowed is None and not (probs.axes or probs.items or probs.dims):
         return rows, fitted, None, moved
     mask, feasible = Argument.or_none(allowed, "allowed"), None
     if mask is not None:
         feasible = _allowed(mask, (*shape[:-1], fitted.actions), moved, fitted.names)
-    if moved != 0:
-        check_row_order((probs, 1), (loss, 0), (mask, 1))
+        if feasible.ndim == rows.ndim:
+            mask = mask.labels_moved_last(moved)
+    check_row_order((probs.labels_moved_last(moved), 1), (loss, 0), (mask, 1))
     return rows, fitted, feasible, moved
 
 
@@ -57,7 +58,7 @@ def read_masked_values(
     if allowed is None:
         return rows, None, moved
     mask, names = Argument(allowed, "allowed"), None
-    if mask.is_labelled:
+    if mask.is_labelled or mask.dims:
         check_row_order((values, 1), (mask, 1))
         names = class_names(values, moved)
         if moved is not None and len(mask.axes) != 1:

@@ -46,7 +46,7 @@ from .matching import (
 )
 from .options import as_number, check_classes, check_kind, refuse_faint_costs
 from .packing import Layout, pack
-from .row_order import RowOrder, check_row_order, with_rows
+from .row_order import RowOrder, check_dims, check_row_order, with_rows
 
 __all__ = [
     "Argument",
@@ -69,6 +69,7 @@ __all__ = [
     "by_index",
     "check_by",
     "check_classes",
+    "check_dims",
     "check_kind",
     "check_leading_axes",
     "check_row_order",

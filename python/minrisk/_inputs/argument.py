@@ -63,7 +63,7 @@ class Argument:
             return
         elif is_of(value, "torch", "Tensor"):
             self.values = read_tensor(value, name)
-        elif is_of(value, "numpy.ma", "MaskedArray"):
+        elif _is_masked(value):
             raise InputError.about(
                 name,
                 "is a masked array, whose mask would be lost; pass its data, and say what is "
@@ -200,6 +200,17 @@ class Argument:
         index = self.indexes(0).get(())
         return result if index is None else labelled(result, (index, *[None] * (result.ndim - 1)))
 
+    def labels_moved_last(self, axis: int | None) -> Argument:
+        """This argument, but with its labels and dimensions as they are once `axis` is last."""
+        if axis is None:
+            return self
+        own = Argument(self, self.name)
+        own.axes, own.dims = (
+            each and (*each[:axis], *each[axis + 1 :], each[axis])
+            for each in (self.axes, self.dims)
+        )
+        return own
+
     def copy(self) -> Argument:
         """This argument as it is now, whatever the caller later does to its own object."""
         own = Argument(self, self.name)
@@ -227,6 +238,12 @@ def is_numbering(index: Any) -> bool:
     if not hasattr(index, "equals") or index.dtype.kind not in "iu" or index.hasnans:
         return not len(index)
     return bool(np.array_equal(index, np.arange(len(index))))
+
+
+def _is_masked(value: Any) -> bool:
+    # Dask tells the type of its chunks by `_meta`.
+    like = value._meta if is_of(value, "dask.array", "Array") else value
+    return is_of(like, "numpy.ma", "MaskedArray")
 
 
 def _needs_reading(item: Any) -> bool:

@@ -14,7 +14,7 @@ from .._base import Array, InputError, Names, Shape
 from .argument import Argument
 from .arrays import as_array, as_booleans, as_mask, check_leading_axes, for_core, missing, require
 from .lists import Convert, Pieces, convert_each, is_item_list, is_ragged, read_pieces, same_entries
-from .row_order import RowOrder, check_row_order
+from .row_order import RowOrder, check_dims, check_row_order
 
 
 class Form(NamedTuple):
@@ -42,6 +42,8 @@ class Batch(NamedTuple):
     form: Form
     columns: Names | None
     row_order: RowOrder
+    dims: tuple[Any, ...] = ()
+    """An xarray's names for its axes."""
 
     @property
     def shape(self) -> Shape:
@@ -79,6 +81,9 @@ class Batch(NamedTuple):
 
     def check_rows(self, *arguments: tuple[Argument | None, int]) -> None:
         """As `check_row_order`, for arguments with an entry for each position."""
+        for given, _ in arguments if self.dims else ():
+            if given is not None:
+                check_dims(given, self.argument, self.dims)
         check_row_order(*arguments, known=self.row_order)
 
     def is_listed(self, value: object, ndim: int) -> bool:
@@ -144,7 +149,7 @@ class Batch(NamedTuple):
 
     def read_allowed(self, allowed: Argument, scores: Argument) -> Pieces:
         """Booleans like `scores`, which are the batch's rows. One axis runs along their last."""
-        if allowed.is_labelled:
+        if allowed.is_labelled or allowed.dims:
             self.check_rows((allowed, 1))
             # The sentences of a list have different heads.
             paired = len(scores.items) == len(allowed.items) > 0
@@ -222,7 +227,7 @@ def read_batch(
         )
     positions, entry = shape[:axes], shape[axes + form.has_pairs :]
     if lengths is None and mask is None and not (given.axes or given.items):
-        return Batch(rows, argument, None, None, positions, entry, form, None, {})
+        return Batch(rows, argument, None, None, positions, entry, form, None, {}, given.dims)
     if lengths is not None and mask is not None:
         raise InputError.about("mask", "comes with lengths; pass only one of the two")
     along_first_axis = ((mask, 0),) if axes == 1 else ((lengths, 0), (mask, 1))
@@ -237,6 +242,7 @@ def read_batch(
         form,
         _columns(given, form),
         order,
+        given.dims,
     )
 
 

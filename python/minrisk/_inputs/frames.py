@@ -5,6 +5,7 @@ No library is imported: a caller who holds one of its objects has already done t
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -88,6 +89,8 @@ def read_frame(value: Any, argument: str) -> Frame | None:
 
 
 _SIGNS_OF_A_TABLE = ("columns", "column_names", "colnames", "data_vars", "schema", "__dataframe__")
+# The column in which Arrow and Parquet keep a pandas index that has no name.
+_STORED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def is_of(value: object, module: str, *classes: str) -> bool:
@@ -136,6 +139,9 @@ def _from_polars(frame: Any, argument: str) -> Frame:
             return Frame(values, (None,) * values.ndim)
         frame = frame.struct.unnest()
     names = frame.columns
+    for name in filter(_STORED_INDEX.fullmatch, names):
+        if frame.schema[name].is_numeric():
+            raise _index_column(name, argument)
 
     def rebuild(values: Array, columns: Sequence[Any] | None) -> Any:
         return polars.DataFrame(values, schema=list(map(str, columns or names)), orient="row")
@@ -150,7 +156,7 @@ def _from_arrow(table: Any, argument: str) -> Frame:
     arrow = sys.modules["pyarrow"]
     if hasattr(table, "type"):
         if not arrow.types.is_struct(table.type):
-            return Frame(np.asarray(table), (None,))
+            return Frame(arrow_values(table), (None,))
         names, columns = [field.name for field in table.type], table.flatten()
     else:
         names, columns = table.schema.names, table.columns
@@ -159,7 +165,38 @@ def _from_arrow(table: Any, argument: str) -> Frame:
         return arrow.table(list(values.T), names=list(map(str, columns or names)))
 
     _refuse_fields(any(arrow.types.is_struct(column.type) for column in columns), argument)
-    return Frame(_side_by_side(columns, len(table), argument), (None, names), rebuild)
+    arrays = list(map(arrow_values, columns))
+    stored = None if hasattr(table, "type") else table.schema.pandas_metadata
+    indexes = (stored or {}).get("index_columns", ())
+    for name, array in zip(names, arrays, strict=True):
+        if array.dtype.kind in "biuf" and (name in indexes or _STORED_INDEX.fullmatch(name)):
+            raise _index_column(name, argument)
+    return Frame(_side_by_side(arrays, len(table), argument), (None, names), rebuild)
+
+
+def arrow_values(column: Any) -> Array:
+    """Of a chunked dictionary, as Parquet gives, Arrow reads a null as the last category."""
+    if column.null_count and sys.modules["pyarrow"].types.is_dictionary(column.type):
+        chunks = getattr(column, "chunks", [column])
+        return np.concatenate([_looked_up(chunk) for chunk in chunks])
+    return np.asarray(column)
+
+
+def _looked_up(chunk: Any) -> Array:
+    """With a gap as Arrow gives it in a plain column: NaN among numbers, or else None."""
+    categories = np.asarray(chunk.dictionary)
+    gap = np.nan if categories.dtype.kind in "iuf" else None
+    places = np.asarray(chunk.indices.cast("int64").fill_null(len(categories)))
+    values: Array = np.append(categories, np.array([gap]))[places]
+    return values
+
+
+def _index_column(name: str, argument: str) -> InputError:
+    return InputError.about(
+        argument,
+        f"has the column {name!r}, which is the index of the pandas frame that it came from; drop "
+        "that column, or make it a pandas frame's index again",
+    )
 
 
 def _from_xarray(array: Any) -> Frame:
@@ -193,7 +230,14 @@ def _side_by_side(columns: Sequence[Any], rows: int, argument: str) -> Array:
         return np.empty((rows, 0))
     # Beside text, numpy would turn numbers into text.
     are_numbers = all(array.dtype.kind in "biuf" for array in arrays)
-    return np.stack([array if are_numbers else array.astype(object) for array in arrays]).T
+    return np.stack(arrays if are_numbers else list(map(_as_objects, arrays))).T
+
+
+def _as_objects(array: Array) -> Array:
+    # As objects, times in nanoseconds would become integers.
+    if array.dtype.kind in "mM" and np.datetime_data(array.dtype)[0] == "ns":
+        array = array.astype(f"{array.dtype.kind}8[us]")
+    return array.astype(object)
 
 
 def _refuse_fields(has_fields: object, argument: str) -> None:

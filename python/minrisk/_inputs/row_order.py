@@ -22,7 +22,7 @@ def check_row_order(
     order = known or {}
     for argument, own_axes in arguments:
         if argument is not None and argument.dims and (first := arguments[0][0]) is not None:
-            _check_dims(argument, first)
+            check_dims(argument, first.name, first.dims)
         if argument is None or not argument.is_labelled:
             continue
         order = dict(order)
@@ -35,15 +35,14 @@ def check_row_order(
     return order
 
 
-def _check_dims(given: Argument, first: Argument) -> None:
+def check_dims(given: Argument, owner: str, known: tuple[Any, ...]) -> None:
     """xarray would match axes by name, and here they are matched by position."""
     # A loss's table comes last, wherever the classes are.
     dims = given.dims[:-2] if given.name == "loss" else given.dims
-    if [dim for dim in first.dims if dim in dims] != [dim for dim in dims if dim in first.dims]:
+    if [dim for dim in known if dim in dims] != [dim for dim in dims if dim in known]:
         raise InputError.about(
             given.name,
-            f"has the dimensions {given.dims}, but {first.name} has {first.dims}; transpose it to "
-            "that order",
+            f"has the dimensions {given.dims}, but {owner} has {known}; transpose it to that order",
         )
 
 

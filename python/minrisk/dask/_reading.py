@@ -65,8 +65,9 @@ def read_lazily(value: object, name: str) -> Argument:
 
 
 def axis_moved_last(given: Argument, axis: int) -> Argument:
-    axes = given.axes and (*given.axes[:axis], *given.axes[axis + 1 :], given.axes[axis])
-    return _argument(da.moveaxis(given.values, axis, -1), given.name, axes)
+    moved = given.labels_moved_last(axis)
+    moved.values = da.moveaxis(given.values, axis, -1)
+    return moved
 
 
 def in_memory(given: Argument) -> Any:

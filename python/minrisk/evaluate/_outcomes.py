@@ -125,7 +125,7 @@ class Outcomes:
                 table = given.floats()
             fitted = named_after(given, as_finite(table, "loss") if table.ndim == 2 else table)
         check_leading_axes(fitted.shape[:-2], self.layout.shape, "loss")
-        check_row_order((given, 0), known=self._order)
+        check_row_order((self.layout.source, 0), (given, 0), known=self._order)
         return fitted
 
     def _zero_one(self, truth: Array) -> Loss:

@@ -13,6 +13,7 @@ from .._inputs import (
     RowOrder,
     as_floats,
     check_classes,
+    check_dims,
     check_leading_axes,
     check_row_order,
     for_core,
@@ -147,6 +148,8 @@ class Input:
         return array
 
     def _check_rows(self, given: Argument, ndim: int) -> None:
+        if given.dims:
+            check_dims(given, self.argument, self.source.dims)
         if given.is_labelled:
             self._order = check_row_order((given, ndim), known=self._order)
 

@@ -13,7 +13,7 @@ from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTraini
 from sklearn.utils import assert_all_finite, check_consistent_length, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .._base import Array, InputError, as_flag, show
 from .._flat import decode
@@ -22,7 +22,7 @@ from ._calibration import Calibration, fit_calibration
 from ._classes import action_names, match_classes, shared_loss
 from ._folds import out_of_fold
 from ._metric import check_metric_of, metric_score, names_metric, table_for
-from ._scorer import _mean_cost, read_weights
+from ._scorer import _mean_cost, read_truths, read_weights
 from ._scores import check_one_output, probabilities, score_method, scores_of
 
 _SEMI_SUPERVISED = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
@@ -88,7 +88,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
             check_is_fitted(estimator)
         y_given = y
         if self.calibrate or not is_frozen:
-            y = column_or_1d(y, warn=True)
+            y = read_truths(y, warn=True)
             assert_all_finite(y, input_name="y")
             truths = y if is_frozen else _labelled(y, estimator)
             check_classification_targets(truths)

@@ -6,14 +6,14 @@ from typing import Any, TypeGuard
 
 import numpy as np
 from sklearn.utils.multiclass import unique_labels
-from sklearn.utils.validation import check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_consistent_length
 
 from .._base import Array, InputError, show
 from ..estimate._calibrate import check_weights
 from ..losses._for_metric import fit_table
 from ..losses._metric_problem import METRICS, MetricMatrix, Sample, check_metric, check_table_size
 from ..losses._metrics import Pairs, read_metric
-from ._scorer import read_weights
+from ._scorer import read_truths, read_weights
 
 
 def names_metric(loss: object) -> TypeGuard[str]:
@@ -47,7 +47,7 @@ def table_for(metric: str, probs: Array, weights: Array, classes: Array) -> Metr
 
 
 def metric_score(metric: str, y: Any, actions: Array, classes: Array, sample_weight: Any) -> float:
-    truth = column_or_1d(y)
+    truth = read_truths(y)
     check_consistent_length(truth, actions)
     weights = read_weights(sample_weight, y, len(truth))
     labels = unique_labels(classes, truth)

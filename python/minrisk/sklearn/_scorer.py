@@ -9,7 +9,8 @@ from sklearn.metrics import make_scorer
 from sklearn.utils.validation import column_or_1d
 
 from .._base import Array, InputError
-from .._inputs import Argument, check_row_order
+from .._inputs import Argument, check_row_order, is_of, require
+from .._inputs.arrays import missing
 from ..estimate._calibrate import check_weights
 from ..evaluate import cost
 from ._classes import shared_loss
@@ -41,10 +42,19 @@ def cost_scorer(loss: object) -> Any:
 
 
 def _mean_cost(y_true: Any, y_pred: Any, *, loss: object, sample_weight: Any = None) -> float:
-    costs = cost(truth=column_or_1d(y_true), action=y_pred, loss=loss, by="name")
+    costs = cost(truth=read_truths(y_true), action=y_pred, loss=loss, by="name")
     if sample_weight is None:
         return float(costs.mean())
     return float(np.average(costs, weights=read_weights(sample_weight, y_true, len(costs))))
+
+
+def read_truths(y: Any, warn: bool = False) -> Array:
+    # Left to scikit-learn, a null in a chunked dictionary would become a class.
+    if is_of(y, "pyarrow", "ChunkedArray", "Table"):
+        y = Argument(y, "y").array()
+        require(~missing(y), y, "y", "leave out the rows that have no class")
+    truths: Array = column_or_1d(y, warn=warn)
+    return truths
 
 
 def read_weights(sample_weight: Any, y: Any, rows: int) -> Array:

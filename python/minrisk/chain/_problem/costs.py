@@ -75,7 +75,7 @@ def read_problem(
         inputs = read_inputs(posterior, kind=kind, lengths=lengths, mask=mask, argument="posterior")
     model = read_model(inputs, sized=(loss, constraint, allowed, switch_cost))
     fitted = _fit_chain_loss(loss, model)
-    if loss.is_labelled:
+    if loss.is_labelled or loss.dims:
         model.sequences.check_rows((loss, 0), (allowed, 1))
     costs = Costs(
         fitted.blocks,

@@ -46,7 +46,7 @@ def read_allowed(
     """A mask over `count` labels or actions, for all positions or for each."""
     if allowed is None:
         return None
-    if allowed.is_labelled:
+    if allowed.is_labelled or allowed.dims:
         allowed.check_names(names, "the labels")
         sequences.check_rows((allowed, 1))
     pieces = sequences.per_position(allowed, 1, sequences.padded_with(False, as_booleans))
