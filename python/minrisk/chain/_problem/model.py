@@ -246,6 +246,7 @@ def plain_model(
         SEQUENCE,
         None,
         {},
+        (),
     )
     labels = None if given is None else given._names
     rest = (kind, classes, transitions, transition_kind, None, None, None, given, labels, None)
