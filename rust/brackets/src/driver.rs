@@ -56,7 +56,7 @@ pub fn run<T: Send>(
                 sentences.push(Sentence::new(model, item, as_cells(cells))?);
             }
             solve(call, &mut stages, &mut sentences, interrupt)?;
-            let answers: Vec<_> = sentences.into_iter().map(|own| own.answer).collect();
+            let answers = try_collect(sentences.into_iter().map(|own| own.answer))?;
             for (job, answer) in filled.iter_mut().zip(answers) {
                 match answer.expect("the last stage answers all") {
                     Ok(total) => job.totals.fill(total),

@@ -217,8 +217,9 @@ impl<'o, T, U> Iterator for Groups<'_, 'o, T, U> {
         let size = (self.schedule.group_size)(&mut lengths);
         let keys = self.order.drain(self.order.len().saturating_sub(size)..).rev();
         let take = |key: usize| self.window[last - key % WINDOW].take().expect("one key per job");
-        let group = keys.map(take).collect();
-        Some((self.next_index - self.window.len(), Ok(group)))
+        let mut group = Vec::new();
+        let room = try_reserve(&mut group, keys.len()).map(|()| group.extend(keys.map(take)));
+        Some((self.next_index - self.window.len(), room.map(|()| group)))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
