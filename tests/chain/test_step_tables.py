@@ -6,7 +6,7 @@ import minrisk as mr
 import numpy as np
 import pytest
 from common import generators as make
-from common.checks import Call, assert_checks, assert_identical, kernels_used, refused
+from common.checks import Call, assert_checks, assert_identical, kernels_used, refused, under_kernel
 
 MARK = {"on_infeasible": "mark"}
 
@@ -30,6 +30,8 @@ def random_calls(dtype):
             }
             if rng.random() < 0.4:
                 model["given"] = mr.constraints.transitions(rng.random((labels, labels)) < 0.8)
+            elif labels < 10 and total < 100 and rng.random() < 0.6:
+                model["given"] = mr.constraints.count(labels, 1, max=2)
             calls += [Call(name, posterior=model, **MARK) for name in ("best", "marginals")]
             if total < 100:
                 post, loss = mr.chain.Posterior(**model), make.costs(rng, labels, labels)
@@ -74,6 +76,34 @@ def test_vectors_do_the_work_and_miss_no_fault(kernel, level, dtype, kind):
         for method in (post.best, post.marginals):
             with refused("transitions", index):
                 method()
+
+
+@pytest.mark.parametrize("given", [None, "pairs", "parity"])
+@pytest.mark.parametrize("kind", make.KINDS)
+def test_vectors_answer_every_question(kernel, level, dtype, kind, given):
+    rng, tags = np.random.default_rng(5), ["O", "B-X", "I-X"]
+    automata = {"pairs": mr.constraints.tagging(tags), "parity": mr.constraints.parity(3, 1)}
+    post = mr.chain.Posterior(
+        make.scores(rng, (9, 6, 3), dtype=dtype),
+        make.scores(rng, (9, 6, 3, 3), kind, dtype),
+        transition_kind=kind,
+        lengths=rng.integers(3, 7, size=9),
+        given=automata.get(given),
+    )
+    methods = post.best, post.marginals, post.pair_marginals, post.entropy, post.transition_counts
+    calls = [
+        *((method,) for method in methods),
+        (post.top_k, 3),
+        (mr.chain.decode, post, "hamming"),
+    ]
+    calls += [] if given == "parity" else [(mr.spans.decode, post, tags)]
+    with kernels_used() as used:
+        for call in calls:
+            assert_checks(*call)
+        samples = [post.sample(count, 0) for count in (1, 40)]
+    assert bool(used["exact"]) == (kernel == "exact")
+    for own in samples:
+        assert_identical(own, under_kernel("exact", post.sample, own.shape[1], 0))
 
 
 def test_rows_that_nearly_sum_to_one_are_read_with_their_small_ends(kernel):

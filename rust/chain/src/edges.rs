@@ -60,8 +60,18 @@ impl Edges {
     /// The targets and weights in the list of `source`.
     #[inline]
     pub fn list(&self, source: usize) -> impl ExactSizeIterator<Item = (usize, f64)> {
+        self.list_with(source, &self.weights)
+    }
+
+    /// The same, with other `weights` for the edges.
+    #[inline]
+    pub fn list_with(
+        &self,
+        source: usize,
+        weights: &[f64],
+    ) -> impl ExactSizeIterator<Item = (usize, f64)> {
         let range = self.range(source);
         let targets = self.targets[range.clone()].iter().map(|&target| target as usize);
-        targets.zip(self.weights[range].iter().copied())
+        targets.zip(weights[range].iter().copied())
     }
 }

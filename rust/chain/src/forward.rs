@@ -122,9 +122,9 @@ impl<'a> Walker<'a> {
             self.records[sequence.member].is_refined = is_refined;
         }
         let trellis = self.solver.trellis();
-        let size = |sequence: &&Item| sequence.len.saturating_mul(2 * trellis.states.len());
+        let size = |sequence: &&Item| sequence.len.saturating_mul(step_size(trellis));
         let cells = group.iter().map(size).fold(0, usize::saturating_add);
-        if self.is_exact || trellis.varies || cells > MOST_RECORD_BYTES / size_of::<f64>() {
+        if self.is_exact || cells > MOST_RECORD_BYTES / size_of::<f64>() {
             return Ok(());
         }
         if self.edge_weights.is_empty() {
@@ -207,15 +207,17 @@ impl<'a> Walker<'a> {
         };
         let trellis = self.solver.trellis();
         let count = self.notable.len();
+        let size = step_size(trellis);
         for (index, &step) in steps.iter().enumerate() {
-            let (states, weights) = rows[2 * index * count..].split_at(count);
+            let (states, weights) = rows[index * size..].split_at(count);
+            let edge_weights = if trellis.varies { &weights[count..] } else { &self.edge_weights };
             let choices = |context: usize, shares: &mut Shares| {
                 let range = trellis.edges.range(context);
                 let edges = trellis.edges.targets[range.clone()].iter();
                 shares.resize(range.len(), (0, 0.0));
                 let mut total = 0.0;
                 for ((share, &state), edge) in
-                    shares.iter_mut().zip(edges).zip(&self.edge_weights[range])
+                    shares.iter_mut().zip(edges).zip(&edge_weights[range])
                 {
                     *share = (state as usize, edge * weights[state as usize]);
                     total += share.1;
@@ -253,6 +255,12 @@ impl<'a> Walker<'a> {
         };
         exact::solve(&mut reader, Combine::Sum, Some(&mut walk), interrupt)
     }
+}
+
+/// The numbers that [`NotableSteps::rows`] has for a step.
+#[inline]
+fn step_size(trellis: &Trellis) -> usize {
+    2 * trellis.states.len() + if trellis.varies { trellis.edge_count() } else { 0 }
 }
 
 /// The choices of the contexts that one step has asked about, so that each is worked out once.

@@ -50,7 +50,7 @@ fn pair_marginals_in<F: Float>(
     let every_step = &try_vec(0.0, plan.trellis.states.len())?;
     let totals = &mut [] as &mut [()];
     let outputs = Outputs { cells: tables, width, padding: F::zero(), totals, totals_width: 0 };
-    let is_product = plan.trellis.states_are_labels() && !plan.trellis.varies;
+    let is_product = plan.trellis.states_are_labels();
     let edges = &DenseEdges::default();
     batch::run(&model.sequences, plan, width.saturating_mul(5), outputs, runtime, || {
         let mut solver = ChainSolver::new(plan, runtime);
@@ -159,6 +159,7 @@ impl<F: Float> WithVector<F> for Block<'_, '_, F> {
         let (masses, scratch) = scratch.split_at_mut(pitch);
         let (ratios, table) = scratch.split_at_mut(pitch);
         masses.iter_mut().zip(&*kept).for_each(|(mass, &kept)| *mass = F::rounded(kept));
+        let mut varying = try_vec(F::zero(), if trellis.varies { labels * pitch } else { 0 })?;
         let smallest = F::rounded(smallest_divisor::<F>());
         vectorized!(V, || {
             for (index, step) in block.steps.clone().enumerate() {
@@ -168,6 +169,15 @@ impl<F: Float> WithVector<F> for Block<'_, '_, F> {
                     masses.iter_mut().zip(start).for_each(|(mass, (&a, &b))| *mass = a * b);
                     tables.write(0, &table[..size]);
                     continue;
+                }
+                let mut edges = &edges[..];
+                if let Some(listed) = block.edges_into(step) {
+                    for (context, line) in varying.chunks_exact_mut(pitch).enumerate() {
+                        for (state, weight) in trellis.edges.list_with(context, listed) {
+                            line[state] = F::rounded(weight);
+                        }
+                    }
+                    edges = &varying;
                 }
                 let mut total = V::zero();
                 for mass in masses.chunks_exact(V::LANES) {

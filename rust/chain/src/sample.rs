@@ -19,7 +19,7 @@ use chacha20::rand_core::{Rng, SeedableRng};
 use minrisk_base::batch::Item;
 use minrisk_base::error::{OnInfeasible, Result};
 use minrisk_base::interrupt::InterruptCheck;
-use minrisk_base::memory::{try_collect, try_grow, try_vec};
+use minrisk_base::memory::{try_collect, try_grow, try_to_vec, try_vec};
 use minrisk_base::runtime::{Guard, Runtime};
 use minrisk_base::simd::{self, Float, Level, MAX_LANES, Vector, WithVector, vectorized};
 
@@ -133,14 +133,23 @@ impl Weights {
             let shift = if context < *contexts { shifts.edges } else { shifts.start };
             for edge in edges.range(context) {
                 listed[edge] = (listed[edge] - shift).exp();
-                if pays {
-                    let line = context / STRIP * states.len() + edges.targets[edge] as usize;
-                    by_state[line * STRIP + context % STRIP] = listed[edge];
-                }
             }
             interrupt.check(WORK_PER_EDGE * edges.range(context).len())?;
         }
+        if pays {
+            arrange_by_state(trellis, contexts + 1, &listed, &mut by_state);
+        }
         Ok(Self { listed, by_state })
+    }
+}
+
+/// Puts the `listed` weights of the first `contexts` in their places in [`Weights::by_state`].
+fn arrange_by_state(trellis: &Trellis, contexts: usize, listed: &[f64], by_state: &mut [f64]) {
+    for context in 0..contexts {
+        let strip = &mut by_state[context / STRIP * STRIP * trellis.states.len()..];
+        for (state, weight) in trellis.edges.list_with(context, listed) {
+            strip[state * STRIP + context % STRIP] = weight;
+        }
     }
 }
 
@@ -187,7 +196,8 @@ impl Sampler<'_> {
         let Self { trellis, weights, generator, paths, contexts, is_certain, .. } = self;
         let rows = f64::slice(block.rows).expect("the plan is in float64");
         let count = contexts.len();
-        for (step, row) in block.steps.zip(rows.chunks(block.pitch)) {
+        for (step, row) in block.steps.clone().zip(rows.chunks(block.pitch)) {
+            let listed = block.edges_into(step).unwrap_or(&weights.listed);
             let start = trellis.edges.range(trellis.contexts);
             let term =
                 |edge: usize| weights.listed[edge] * row[trellis.edges.targets[edge] as usize];
@@ -197,7 +207,7 @@ impl Sampler<'_> {
                 let total = start_total.unwrap_or_else(|| row[block.contexts + *context as usize]);
                 let drawn = uniform(generator) * total;
                 let targets = &trellis.edges.targets[edges.clone()];
-                let (state, interval) = pass_edges(targets, &weights.listed[edges], row, drawn);
+                let (state, interval) = pass_edges(targets, &listed[edges], row, drawn);
                 *is_certain &= is_well_within(drawn, interval, total);
                 *label = trellis.states[state].label.into();
                 *context = trellis.states[state].context;
@@ -270,11 +280,18 @@ impl WithVector<f64> for Draws<'_, '_, '_> {
         let bounds = &mut bounds[unaligned..];
         let contexts = &mut contexts[..];
         let paths = &mut paths[block.steps.start * contexts.len()..];
+        let trellis = *trellis;
+        let mut varying = try_to_vec(if trellis.varies { by_state } else { &[] })?;
         sampler.is_certain &= vectorized!(V, move || {
             let mut is_certain = true;
             let mut room = ([0; ABREAST], [0.0; ABREAST]);
-            let rows = rows.chunks(block.pitch).take(block.steps.len());
-            for (row, labels) in rows.zip(paths.chunks_exact_mut(contexts.len())) {
+            let rows = block.steps.clone().zip(rows.chunks(block.pitch));
+            for ((step, row), labels) in rows.zip(paths.chunks_exact_mut(contexts.len())) {
+                let mut by_state = by_state;
+                if let Some(listed) = block.edges_into(step) {
+                    arrange_by_state(trellis, trellis.contexts, listed, &mut varying);
+                    by_state = &varying;
+                }
                 add_up::<V>(by_state, &row[..states.len()], bounds);
                 for (own, labels) in contexts.chunks_mut(ABREAST).zip(labels.chunks_mut(ABREAST)) {
                     let room = (&mut room.0[..own.len()], &mut room.1[..own.len()]);

@@ -44,6 +44,9 @@ const SHORTEST_WINDOWED_IF_FORCED: usize = 520;
 /// may lack more, but the vector kernels decline a sequence that needs them.
 const LARGEST_ROUNDED: f64 = 1e4;
 
+/// With a table per step, float32 lanes note the states, and a table's places have 32 bits.
+const MOST_WITH_TABLES: usize = 1 << 24;
+
 /// A trellis and what each kernel would cost on it. Threads share one.
 pub struct Plan {
     pub trellis: Trellis,
@@ -67,7 +70,9 @@ impl Plan {
             trellis = trellis.unshared()?;
         }
         let lanes = simd::lanes::<f32>(runtime.level) >> usize::from(is_double);
-        let only_exact = (trellis.varies && !trellis.is_square()) || trellis.states.is_empty();
+        let fits_tables = trellis.states_are_contexts()
+            && states.max(trellis.labels.saturating_pow(2)) <= MOST_WITH_TABLES;
+        let only_exact = (trellis.varies && !fits_tables) || trellis.states.is_empty();
         let forced = if only_exact { Some(Kernel::Exact) } else { runtime.kernel };
         let costs = KernelCosts::of(&trellis, lanes, forced)?;
         let needs_residues = !trellis.residues.end.is_empty() && {
@@ -225,7 +230,7 @@ impl<'a> ChainSolver<'a> {
         };
         let is_plain =
             matches!(first.output, Output::Path(_) | Output::Marginals(_) | Output::Total);
-        if plan.trellis.varies && !(is_plain && source.raw_tables().is_some()) {
+        if plan.trellis.varies && source.raw_tables().is_none() {
             return Ok(());
         }
         if let Some(cost) = plan.switch_cost {

@@ -39,6 +39,19 @@ pub struct BackwardRows<'a> {
     pub pitch: usize,
     /// Where in a row of weights those of the contexts before the step start.
     pub contexts: usize,
+    /// If the trellis varies: a row for each step, with each edge's shifted value or weight.
+    pub edges: &'a [f64],
+}
+
+impl<'a> BackwardRows<'a> {
+    /// The row of `edges` into `step`, unless the trellis's own weights hold there.
+    #[inline]
+    pub fn edges_into(&self, step: usize) -> Option<&'a [f64]> {
+        (step > 0 && !self.edges.is_empty()).then(|| {
+            let count = self.edges.len() / self.steps.len();
+            &self.edges[(step - self.steps.start) * count..][..count]
+        })
+    }
 }
 
 /// Two steps, and what the backward pass found for each context before them. Step 0 is not probed.
@@ -72,7 +85,8 @@ pub struct NotableSteps<'a> {
     pub steps: &'a mut Vec<usize>,
     /// Two rows over the states for each. The first has each state's probability. The second has
     /// the weight of all paths on from it, its emission included, up to a factor per step: a
-    /// context leads to a state in proportion to this times the edge's weight.
+    /// context leads to a state in proportion to this times the edge's weight. If the trellis
+    /// varies, a row of those weights follows.
     pub rows: &'a mut Vec<f64>,
     /// What each state is worth, if anything.
     pub values: &'a [f64],

@@ -159,10 +159,14 @@ impl Follower for Search<'_> {
             return Ok(());
         }
         let rows = f64::slice(block.rows).expect("the plan is in float64");
-        for (step, values) in block.steps.zip(rows.chunks(block.pitch)) {
-            let shift = if step == 0 { shifts.start } else { shifts.edges };
+        for (step, values) in block.steps.clone().zip(rows.chunks(block.pitch)) {
+            let (weights, shift) = match block.edges_into(step) {
+                Some(weights) => (weights, 0.0),
+                None if step == 0 => (&trellis.edges.weights[..], shifts.start),
+                None => (&trellis.edges.weights[..], shifts.edges),
+            };
             let edges = |context: usize| {
-                let own = trellis.edges.list(context);
+                let own = trellis.edges.list_with(context, weights);
                 own.map(move |(state, weight)| (state, (weight - shift) + values[state]))
             };
             beam.advance(step, interrupt, |parent, children, interrupt| {

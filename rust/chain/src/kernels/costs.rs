@@ -23,7 +23,7 @@ pub(super) enum EdgeFormat {
     Listed,
     /// Along: the one context's weight for each state.
     Row,
-    /// Another dense table at each step.
+    /// Another table at each step.
     PerStep,
 }
 
@@ -61,7 +61,7 @@ pub struct KernelCosts {
 impl KernelCosts {
     pub fn of(trellis: &Trellis, lanes: usize, forced: Option<Kernel>) -> Result<Self> {
         if trellis.varies {
-            return Ok(Self::per_step(trellis.labels, lanes));
+            return Ok(Self::per_step(trellis, lanes));
         }
         let states = trellis.states.len();
         let contexts = trellis.contexts;
@@ -108,10 +108,13 @@ impl KernelCosts {
         })
     }
 
-    fn per_step(labels: usize, lanes: usize) -> Self {
-        let along_cost = labels.saturating_mul(8 * labels.div_ceil(lanes) + 25) + 100;
+    fn per_step(trellis: &Trellis, lanes: usize) -> Self {
+        let labels = trellis.labels;
+        let listed =
+            if trellis.is_square() { 0 } else { 3 * trellis.edge_count() + 10 * trellis.contexts };
+        let along_cost = labels.saturating_mul(8 * labels.div_ceil(lanes) + 25) + listed + 100;
         let across_cost = if labels <= MOST_LABELS_OF_TABLES_ACROSS {
-            10 * labels * (labels + 1) + 6 * lanes
+            10 * labels * (labels + 1) + listed + 6 * lanes
         } else {
             along_cost.saturating_mul(2 * lanes)
         };
@@ -134,7 +137,9 @@ impl KernelCosts {
 
     /// Found on first use, since only float32 sums over paths need it.
     pub fn rounding_budget(&self, trellis: &Trellis) -> Result<RoundingBudget> {
-        let in_runs = |format| matches!(format, EdgeFormat::Dense | EdgeFormat::PerStep);
+        let in_runs = |format| {
+            format == EdgeFormat::Dense || (format == EdgeFormat::PerStep && trellis.is_square())
+        };
         let is_dense = in_runs(self.across) && in_runs(self.along);
         self.rounding_budget.get_or_init(|| RoundingBudget::new(trellis, is_dense)).clone()
     }

@@ -35,6 +35,7 @@ use minrisk_base::runtime::Guard;
 use minrisk_base::simd::math::{dot, exponent, extremes, power_of_two};
 use minrisk_base::simd::{Float, Layout, Vector, vectorized};
 
+use super::followers::show;
 use super::get_or_make;
 use super::loader::{BlockLoader, EmissionBlock, OutputBlock};
 use super::matrix::{Direction, EdgeMatrix};
@@ -310,7 +311,8 @@ impl<V: Vector, const ALONG: bool> Sweep for Run<'_, '_, '_, '_, '_, V, ALONG> {
         let Self { kernel, loader, .. } = self;
         let Setup { trellis, costs, .. } = loader.setup;
         if loader.tasks[0].output.is_followed() {
-            return loader.show(steps, table, interrupt);
+            let tables = kernel.backward.tables();
+            return show::<V, SumProduct, ALONG>(loader, steps, table, tables, interrupt);
         }
         let make = || EdgeMatrix::new(loader.setup, Direction::Forward, interrupt);
         if let Some(tables) = get_or_make(&mut kernel.forward, make)?.tables() {
@@ -328,7 +330,9 @@ impl<V: Vector, const ALONG: bool> Sweep for Run<'_, '_, '_, '_, '_, V, ALONG> {
         interrupt.check(costs.work(ALONG).saturating_mul(steps.len()))?;
         let Some(notable) = notable else { return loader.store(steps, width) };
         let recorder = get_or_make(&mut kernel.recorder, || StepRecorder::new(notable))?;
-        with_narrow!(V, ALONG, costs.narrow, |NARROW| recorder
-            .record::<NARROW>(steps, table, loader))
+        let tables = kernel.forward.as_mut().and_then(EdgeMatrix::tables).map(|own| &*own);
+        with_narrow!(V, ALONG, costs.narrow, |NARROW| {
+            recorder.record::<NARROW>(steps, table, tables, loader)
+        })
     }
 }

@@ -21,7 +21,7 @@ use super::narrow::known;
 use super::setup::Setup;
 use super::states::unpadded;
 use crate::source::{RawTables, Source};
-use crate::task::{BackwardRows, Output, Task};
+use crate::task::Task;
 
 /// The size of a block in cells: within the first-level cache, unless it has a table for
 /// each step, or the source computes its rows and would do so less well for few at a time.
@@ -202,15 +202,11 @@ impl<'a, 'g, 't, V: Vector, const ALONG: bool> BlockLoader<'a, 'g, 't, V, ALONG>
         Ok(())
     }
 
-    /// Shows each finished task's follower its part of `table`, which has a row for each of `steps`.
-    pub fn show(
-        &mut self,
-        steps: Range<usize>,
-        table: &[V],
-        interrupt: &mut InterruptCheck,
-    ) -> Result<()> {
-        let per_cell = if ALONG { V::LANES } else { 1 };
-        let contexts = Layout::<ALONG>::cells::<V>(self.setup.trellis.states.len()) * per_cell;
+    /// Each task, and its part of `table`. A vector can be read from any number on.
+    pub fn by_task<'s>(
+        &'s mut self,
+        table: &'s [V],
+    ) -> Result<impl Iterator<Item = (&'s mut &'g mut Task<'t>, &'s [V::Float])>> {
         let per_task = if ALONG { table.len() * V::LANES } else { pitch(table.len()) };
         let mut all = flatten(table);
         if !ALONG {
@@ -220,17 +216,7 @@ impl<'a, 'g, 't, V: Vector, const ALONG: bool> BlockLoader<'a, 'g, 't, V, ALONG>
             from_cells::<V, ALONG>(table, 1, &mut targets);
             all = staged;
         }
-        let pitch = table.len() / steps.len() * per_cell;
-        for (task, rows) in self.tasks.iter_mut().zip(all.chunks(per_task)) {
-            let steps = task.within(&steps);
-            if let (Output::Values(follower) | Output::Weights(follower), Some(_), 1..) =
-                (&mut task.output, &task.total, steps.len())
-            {
-                let rows = V::Float::data(rows);
-                follower.follow(BackwardRows { steps, rows, pitch, contexts }, interrupt)?;
-            }
-        }
-        Ok(())
+        Ok(self.tasks.iter_mut().zip(all.chunks(per_task)))
     }
 
     /// Room for `width` numbers at each of `steps`, which [`Self::store`] then hands out.

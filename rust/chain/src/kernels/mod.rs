@@ -23,6 +23,7 @@
 
 mod costs;
 mod depth;
+mod followers;
 mod forward_backward;
 mod guess;
 mod loader;
@@ -35,6 +36,7 @@ mod rounding;
 mod scaled;
 mod setup;
 mod states;
+mod step_edges;
 mod step_tables;
 mod traceback;
 mod underflow;

@@ -7,12 +7,13 @@ use std::ops::Range;
 
 use minrisk_base::error::Result;
 use minrisk_base::memory::{try_grow, try_reserve, try_vec};
-
+use minrisk_base::numeric::semiring::SumProduct;
 use minrisk_base::simd::{Float, Layout, Vector, flatten, flatten_mut, vectorized};
 
 use super::loader::{BlockLoader, Remaining};
 use super::narrow::known;
 use super::states::set;
+use super::step_tables::StepTables;
 use crate::task::{Output, Task};
 
 pub struct StepRecorder<V: Vector, const ALONG: bool> {
@@ -46,6 +47,7 @@ impl<V: Vector, const ALONG: bool> StepRecorder<V, ALONG> {
         &mut self,
         steps: Range<usize>,
         table: &[V],
+        tables: Option<&StepTables<V, ALONG>>,
         loader: &mut BlockLoader<V, ALONG>,
     ) -> Result<()> {
         let remaining = loader.remaining(&steps);
@@ -75,6 +77,9 @@ impl<V: Vector, const ALONG: bool> StepRecorder<V, ALONG> {
                     out.steps.push(steps.start + index);
                     out.rows.extend(of_lane(&shares[index * self.notable.len()..], lane));
                     out.rows.extend(of_lane(&table[index * pitch..], lane));
+                    if let (0, Some(tables)) = (NARROW, tables) {
+                        tables.push_weights::<SumProduct>(steps.start + index, lane, out.rows)?;
+                    }
                 }
             }
         }

@@ -1,12 +1,13 @@
-//! Transitions that differ from step to step, in a trellis whose states are its labels.
+//! Transitions that differ from step to step, in a trellis with a context for each state.
 //!
 //! ```text
 //! for each block of steps:
 //!     load its tables like emissions, with a row of cells for each line
 //!     check and scale them like emissions: probabilities line by line, the others table by table
-//!     multiply in the trellis's own edges
+//!     if the states are the labels, multiply in the trellis's own edges
 //! ```
 //!
+//! A step is then a dense product. Otherwise it goes through [`StepEdges`].
 //! The forward pass of the marginals loads them again, since keeping them would take as much memory
 //! as the input. The best path notes each context's best state instead.
 
@@ -23,10 +24,13 @@ use super::normaliser::LogNormaliser;
 use super::rounding::run_of_tables;
 use super::setup::Setup;
 use super::states::set;
+use super::step_edges::StepEdges;
 use crate::source::RawTables;
 
-pub struct StepTables<V, const ALONG: bool> {
+pub struct StepTables<V: Vector, const ALONG: bool> {
     labels: usize,
+    is_square: bool,
+    edges: StepEdges<V::Float>,
     /// The cells of a line.
     cells: usize,
     /// The terms that a sum takes at a time.
@@ -38,6 +42,8 @@ pub struct StepTables<V, const ALONG: bool> {
     first_step: usize,
     /// The step whose table to apply.
     pub step: usize,
+    /// Whether [`Self::choose`] leaves the states' values as they are.
+    pub keeps_values: bool,
     /// A row of scratch.
     choices: Vec<V>,
 }
@@ -48,7 +54,10 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
         let cells = Layout::<ALONG>::cells::<V>(labels);
         let weights = &trellis.edges.weights[..trellis.edge_count()];
         let mut fixed = Vec::new();
-        if weights.len() < labels * labels || weights.iter().any(|&own| own != shifts.edges) {
+        let is_square = trellis.is_square();
+        let is_neutral =
+            weights.len() == labels * labels && weights.iter().all(|&own| own == shifts.edges);
+        if is_square && !is_neutral {
             fixed = try_vec(V::zero(), labels * cells)?;
             flatten_mut(&mut fixed).fill(V::Float::rounded(S::ZERO));
             for (context, line) in fixed.chunks_exact_mut(cells).enumerate() {
@@ -57,9 +66,14 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
                 }
             }
         }
-        let choices = try_vec(V::zero(), cells)?;
+        let choices = try_vec(V::zero(), Layout::<ALONG>::cells::<V>(trellis.contexts))?;
+        let pitch = if ALONG { cells * V::LANES } else { cells };
+        let weight = |log: f64| S::weight(if is_square { 0.0 } else { log - shifts.edges });
         Ok(Self {
             labels,
+            is_square,
+            edges: StepEdges::new(trellis, pitch, weight)?,
+            keeps_values: false,
             cells,
             run: run_of_tables(labels),
             fixed,
@@ -132,18 +146,40 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
     }
 
     #[inline(always)]
-    fn table(&self) -> &[V] {
+    fn table(&self, step: usize) -> &[V] {
         let size = self.labels * self.cells;
-        &self.block[(self.step - self.first_step) * size..][..size]
+        &self.block[(step - self.first_step) * size..][..size]
+    }
+
+    /// Appends the weight of each edge into `step`, for the sequence in `lane`; zeros at step 0.
+    pub fn push_weights<S: Semiring>(
+        &self,
+        step: usize,
+        lane: usize,
+        out: &mut Vec<f64>,
+    ) -> Result<()> {
+        let table = (step > 0).then(|| &flatten(self.table(step))[lane..]);
+        self.edges.push_weights::<S>(table, Layout::<ALONG>::rows::<V>(), out)
     }
 
     /// Takes weights from the states to the contexts before them.
     #[inline(never)]
     pub fn sum_backward(&self, by_state: &[V], by_context: &mut [V]) {
-        let lines = self.table().chunks_exact(self.cells);
+        let table = self.table(self.step);
+        by_context[self.choices.len() - 1] = V::zero();
+        if !self.is_square {
+            return match ALONG {
+                true => self.edges.sum_backward(
+                    flatten(table),
+                    flatten(by_state),
+                    flatten_mut(by_context),
+                ),
+                false => self.edges.sum_backward(table, by_state, by_context),
+            };
+        }
+        let lines = table.chunks_exact(self.cells);
         let run = self.run;
         vectorized!(V, move || {
-            by_context[self.cells - 1] = V::zero();
             for (context, line) in lines.enumerate() {
                 let mut total = V::zero();
                 for (weights, values) in line.chunks(run).zip(by_state.chunks(run)) {
@@ -161,10 +197,20 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
     /// Takes weights from the contexts to the states after them.
     #[inline(never)]
     pub fn sum_forward(&self, by_context: &[V], by_state: &mut [V]) {
-        let table = self.table();
+        let table = self.table(self.step);
+        by_state.fill(V::zero());
+        if !self.is_square {
+            return match ALONG {
+                true => self.edges.sum_forward(
+                    flatten(table),
+                    flatten(by_context),
+                    flatten_mut(by_state),
+                ),
+                false => self.edges.sum_forward(table, by_context, by_state),
+            };
+        }
         let Self { cells, run, .. } = *self;
         vectorized!(V, move || {
-            by_state.fill(V::zero());
             for (index, lines) in table.chunks(run * cells).enumerate() {
                 for (cell, total) in by_state.iter_mut().enumerate() {
                     let mut partial = V::zero();
@@ -183,7 +229,6 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
     }
 
     /// Gives each context its best value, and replaces `by_state` by the first state that has it.
-    /// It fetches the share of the block's step `index` line by line, since a burst would be dropped.
     #[inline(never)]
     pub fn choose(
         &mut self,
@@ -192,11 +237,36 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
         prefetcher: Prefetcher<V, ALONG>,
         index: usize,
     ) {
+        let mut chosen = std::mem::take(&mut self.choices);
+        let table = self.table(self.step);
+        by_context[chosen.len() - 1].lanes_mut().fill(V::Float::rounded(f64::NEG_INFINITY));
+        if self.is_square {
+            self.choose_densely(by_state, by_context, &mut chosen, prefetcher, index);
+        } else if ALONG {
+            let (table, by_state) = (flatten(table), flatten(by_state));
+            self.edges.choose(table, by_state, flatten_mut(by_context), flatten_mut(&mut chosen));
+        } else {
+            self.edges.choose(table, by_state, by_context, &mut chosen);
+        }
+        if !self.keeps_values {
+            by_state.copy_from_slice(&chosen);
+        }
+        self.choices = chosen;
+    }
+
+    /// Fetches the share of the block's step `index` line by line, since a burst would be dropped.
+    #[inline(always)]
+    fn choose_densely(
+        &self,
+        by_state: &[V],
+        by_context: &mut [V],
+        chosen: &mut [V],
+        prefetcher: Prefetcher<V, ALONG>,
+        index: usize,
+    ) {
         let prefetcher = prefetcher.in_parts(self.labels);
         let first_line = index * self.labels;
-        let mut choices = std::mem::take(&mut self.choices);
-        let lines = self.table().chunks_exact(self.cells);
-        let chosen = &mut choices[..];
+        let lines = self.table(self.step).chunks_exact(self.cells);
         vectorized!(V, move || {
             let mut first_states = V::zero();
             if ALONG {
@@ -204,13 +274,12 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
                 lanes.for_each(|(state, lane)| *state = V::Float::whole(lane));
             }
             let stride = V::of(if ALONG { V::LANES as f64 } else { 1.0 });
-            by_context[chosen.len() - 1] = V::of(f64::NEG_INFINITY);
             for (context, line) in lines.enumerate() {
                 prefetcher.fetch::<0>(first_line + context);
                 let mut top = V::of(f64::NEG_INFINITY);
                 let mut best = first_states;
                 let mut states = first_states;
-                for (&weight, &value) in line.iter().zip(&*by_state) {
+                for (&weight, &value) in line.iter().zip(by_state) {
                     best = V::select(top.less(weight + value), states, best);
                     top = top.max(weight + value);
                     states = states + stride;
@@ -222,9 +291,7 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
                 put::<V, ALONG>(by_context, context, overall);
                 put::<V, ALONG>(chosen, context, best);
             }
-            by_state.copy_from_slice(chosen);
-        });
-        self.choices = choices;
+        })
     }
 }
 

@@ -28,6 +28,7 @@ use minrisk_base::simd::{Layout, Vector, vectorized};
 
 use super::costs::Pruning;
 use super::depth::Depths;
+use super::followers::show;
 use super::guess::Guesses;
 use super::loader::{BlockLoader, EmissionBlock};
 use super::matrix::{Direction, EdgeMatrix};
@@ -198,6 +199,7 @@ impl<V: Vector, const ALONG: bool> Sweep for Run<'_, '_, '_, '_, '_, V, ALONG> {
     ) -> Result<()> {
         let costs = self.loader.setup.costs;
         if let Some(tables) = self.kernel.matrix.tables() {
+            tables.keeps_values = self.loader.tasks[0].output.is_followed();
             tables.load::<MaxPlus>(&mut self.loader, &steps, &mut self.normaliser)?;
         }
         let mut block = self.loader.load(&steps, interrupt)?;
@@ -236,7 +238,8 @@ impl<V: Vector, const ALONG: bool> Sweep for Run<'_, '_, '_, '_, '_, V, ALONG> {
         interrupt: &mut InterruptCheck,
     ) -> Result<()> {
         if self.loader.tasks[0].output.is_followed() {
-            return self.loader.show(steps, table, interrupt);
+            let tables = self.kernel.matrix.tables();
+            return show::<V, MaxPlus, ALONG>(&mut self.loader, steps, table, tables, interrupt);
         }
         self.kernel.traceback.follow(steps, table, self.loader.tasks);
         Ok(())
