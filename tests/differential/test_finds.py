@@ -207,3 +207,22 @@ def test_a_tree_may_lift_the_masks_of_any_tree_that_ties_with_the_best(monkeypat
     monkeypatch.setattr(mr.trees.Posterior, "best", lambda *_, **__: mr.Best(heads, np.float64(0)))
     decode = functools.wraps(mr.trees.decode)(lambda *_: mr.Decision(heads, risk))
     assert mr.cross_check(decode, post, "hamming").ok is passes
+
+
+def test_a_proved_table_is_the_best_however_decode_settles_a_near_tie_of_argmax(engine):
+    logits = np.array([[0, 1e-10], [-5, 5], [-5, 5], [5, -5]], np.float32)
+    loss = engine.losses.for_metric(logits, "balanced_accuracy", kind="logits")
+    assert loss.proved
+    assert engine.decode(logits, loss, kind="logits").action.tolist() == [0, 1, 1, 0]
+
+
+def test_a_tree_is_checked_though_its_score_overflows():
+    post = mr.trees.Posterior([[1.7e308, 0, 0], [0, 1.7e308, 0]], kind="logits")
+    assert mr.cross_check(mr.trees.decode, post, "hamming")
+
+
+def test_a_gap_of_0_holds_in_float64_though_only_counts_bind(engine):
+    probs = np.array([[0.6, 0.4], [0.6, np.nextafter(np.float32(0.4), 0)]], np.float32)
+    slack = mr.Budget([0, 1], 10)
+    result = engine.allocate(probs, [[0, 1], [0.75, 0.5]], [1, 1], budgets=[slack])
+    assert (result.action.tolist(), result.gap) == ([1, 0], 0)

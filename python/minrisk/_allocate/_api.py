@@ -83,10 +83,10 @@ def allocate(
     return allocation(given, *_within_counts(given))
 
 
-def _within_counts(given: Arguments) -> tuple[Any, Any, list[float]]:
+def _within_counts(given: Arguments, in_float64: bool = False) -> tuple[Any, Any, list[float]]:
     """The actions, their risks, and each action's price."""
     with locating(given):
-        outcome = _core.allocate.within_counts(given.for_core())
+        outcome = _core.allocate.within_counts(given.for_core(), in_float64)
     if isinstance(outcome[0], str):
         raise given.counts.shortfall(*outcome)
     return outcome[0], outcome[1], outcome[2].tolist()
@@ -94,7 +94,7 @@ def _within_counts(given: Arguments) -> tuple[Any, Any, list[float]]:
 
 def _within_budgets(given: Arguments) -> Allocation:
     # The counts alone are solved exactly: that names a fault of theirs, and may settle everything.
-    relaxed = _within_counts(given) if given.counted() else None
+    relaxed = _within_counts(given, in_float64=True) if given.counted() else None
     costs = regrets(given)
     closed = [action for action, most in enumerate(given.counts.capacity) if most == 0]
     spendings, first = [], 0
@@ -119,7 +119,7 @@ def _within_budgets(given: Arguments) -> Allocation:
         raise given.no_plan(plan["limits"].tolist(), plan["is_proved"])
     action = plan["actions"].reshape(given.rows.shape[:-1])
     proof = Proof(plan["gap"], plan["prices"].tolist(), plan["spent"].tolist())
-    if relaxed is not None and not any(proof.prices) and np.array_equal(action, relaxed[0]):
-        return allocation(given, *relaxed, proof)
     count_prices = given.count_prices(proof.prices)
+    if relaxed is not None and not any(proof.prices) and np.array_equal(action, relaxed[0]):
+        count_prices = relaxed[2]
     return allocation(given, action[()], risk_of(given, action), count_prices, proof)

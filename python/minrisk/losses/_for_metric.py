@@ -19,6 +19,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -94,15 +95,17 @@ def fit_table(sample: Sample, metric: object, names: Names | None) -> MetricMatr
         best, proved = search.dinkelbach()
     else:
         best, proved = search.frank_wolfe(), False
+    # `decode` has the last word, since it may settle a near tie the other way: argmax's too.
+    by_argmax = cache(lambda: search.metric.value(search.decoded(None)))
     if best is not None:
-        costs = _as_costs(best.gains)
-        # `decode` has the last word, since it may settle a near tie the other way.
-        expected = search.metric.value(search.decoded(costs))
-        proved = proved and not search.beats(best.value, expected)
-        if expected > search.of_argmax:
-            return MetricMatrix(costs, names, expected, proved)
-    expected = search.metric.value(search.decoded(None))
-    return MetricMatrix(1 - np.eye(search.classes), names, expected, proved)
+        if search.beats(best.value, search.of_argmax) or search.beats(best.value, by_argmax()):
+            costs = _as_costs(best.gains)
+            expected = search.metric.value(search.decoded(costs))
+            if expected > search.of_argmax or expected > by_argmax():
+                proved = proved and not search.beats(best.value, expected)
+                return MetricMatrix(costs, names, expected, proved)
+        proved = proved and not search.beats(best.value, by_argmax())
+    return MetricMatrix(1 - np.eye(search.classes), names, by_argmax(), proved)
 
 
 class _Table(NamedTuple):
@@ -115,8 +118,6 @@ _Climb = Generator[Gains, Array, None]
 
 
 class _Search:
-    """Each method gives its best table, or None if that is no better than argmax."""
-
     def __init__(self, sample: Sample, metric: object) -> None:
         self._sample = sample
         self.classes = sample.probs.shape[-1]
@@ -131,8 +132,8 @@ class _Search:
         self._mass = self.metric.mass(self._argmax)
         self.of_argmax = self.metric.value(self._argmax)
 
-    def dinkelbach(self) -> tuple[_Table | None, bool]:
-        """Also whether it ended by itself."""
+    def dinkelbach(self) -> tuple[_Table, bool]:
+        """The best table, and whether it ended by itself."""
         tally = self._argmax
         value = self.of_argmax
         has_ended = False
@@ -143,9 +144,10 @@ class _Search:
             if has_ended := not self.beats(table.value, value):
                 break
             value = table.value
-        return (table if self.beats(table.value, self.of_argmax) else None), has_ended
+        return table, has_ended
 
     def frank_wolfe(self) -> _Table | None:
+        """The best table, if any beats argmax."""
         best = None
         for table in self._tables():
             if self.beats(table.value, self.of_argmax if best is None else best.value):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import show
+from .._base import InputError, show
 from .._verify.comparison import (
     PRECISION,
     Comparison,
@@ -56,14 +56,21 @@ def _decode(result: Any, post: Any, loss: object, on_infeasible: str) -> Compari
         best = sentence.best(sentence.scores) or []
         if unmasked(sentence, []) != sentence.scores:
             # Which masks are lifted depends on the best tree, and a near-tie may fall either way.
-            claimed = read_tree(part(claimed_best(), index)[: sentence.words])
+            heads = claimed_best()
+            claimed = best if heads is None else read_tree(part(heads, index)[: sentence.words])
             terms, most = (sentence.terms(sentence.scores, tree) for tree in (claimed, best))
             shortfall = PRECISION[batch.dtype] * sentence.words
             if terms and most and rounded(sum(most) - sum(terms)) <= shortfall:
                 best = claimed
         return negated_risks(sentence, own, unmasked(sentence, best)), own
 
-    claimed_best = cache(lambda: post.best(on_infeasible="mark").action)
+    @cache
+    def claimed_best() -> Any:
+        try:
+            return post.best(on_infeasible="mark").action
+        except InputError:  # A score may overflow where a risk does not.
+            return None
+
     return _chosen_trees(result, batch, on_infeasible, "risk", goal)
 
 

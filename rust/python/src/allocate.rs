@@ -60,10 +60,10 @@ enum Outcome<'py> {
 }
 
 #[pyfunction]
-fn within_counts(problem: PyProblem<'_>) -> PyResult<Outcome<'_>> {
+fn within_counts(problem: PyProblem<'_>, in_float64: bool) -> PyResult<Outcome<'_>> {
     problem.read(|py, problem| {
         let shape = &problem.posterior.shape[..];
-        in_precision!(problem.posterior.rows.is_double(), |F| {
+        in_precision!(in_float64 || problem.posterior.rows.is_double(), |F| {
             let mut actions = Output::new(py, shape)?;
             let mut risks = Output::<F>::new(py, shape)?;
             let action_slots = actions.slice();
