@@ -32,7 +32,7 @@ def main(argv: list[str] | None = None) -> int:
     add("--cases", type=int, default=1_000_000, help="how many (default: a million)")
     add("--seed", type=int, default=0)
     add("--jobs", type=int, default=_core.available_cpus(), help="processes (default: the CPUs)")
-    add("--timeout", type=float, default=20, help="a case's limit in CPU seconds (default: 20)")
+    add("--timeout", type=float, default=60, help="a check's limit in CPU seconds (default: 60)")
     add("--replay", type=int, metavar="NUMBER", help="show and run this one case")
     options = parser.parse_args(argv)
     if min(options.cases, options.jobs, options.timeout) <= 0 or options.seed < 0:

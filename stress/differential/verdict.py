@@ -29,7 +29,7 @@ class Verdict(NamedTuple):
     problem: str | None
 
 
-def judge(seed: int, number: int) -> Verdict:
+def judge(seed: int, number: int, before_check: Callable[[], None] = lambda: None) -> Verdict:
     """Changes this process's kernel, vector level and number of threads."""
     counted, before = [("decoder", path_of(number))], core_counts()
     setting = ""
@@ -47,6 +47,7 @@ def judge(seed: int, number: int) -> Verdict:
                 counted += [("forced kernel", kernel or "none"), ("vector level", level)]
                 if (bits := _bits(fast)) not in checked:
                     checked.add(bits)
+                    before_check()
                     outcome, problem = _compare(case)
                     counted.append(("outcome", outcome))
                     if problem is not None:

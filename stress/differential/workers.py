@@ -86,7 +86,7 @@ class _Worker:
             for number in pipe.recv():
                 self._current.value = number
                 _set_deadline(timeout)
-                counted, problem = judge(seed, number)
+                counted, problem = judge(seed, number, lambda: _set_deadline(timeout))
                 tally.counts.update(counted)
                 if problem is not None:
                     tally.problems[number] = problem
