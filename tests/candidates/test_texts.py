@@ -134,6 +134,17 @@ def test_long_texts_whether_alike_or_not(level, alphabet):
     assert_risks(mr, "edit", [others[4], *alike[:3], others[2]], alike, range(1, len(alike) + 1))
 
 
+@pytest.mark.parametrize("extra", [0, 31, 1500])
+@pytest.mark.parametrize("shared", [2049, 2080, 3073])
+def test_long_texts_whose_best_alignment_strays_as_far_as_it_can(level, shared, extra):
+    middle = "".join(random.Random(shared).choices("abcd", k=shared))
+    for gain in (1, 2, 33):
+        one, other = "x" * (shared + extra - gain) + middle, middle + "y" * (shared - gain)
+        for action, truth in [(one, other), (other, one), (one[::-1], other[::-1])]:
+            edits = mr.candidates.risk([action], "edit", truths=[truth])[0]
+            assert edits == distance(action, truth) < len(one)
+
+
 def test_a_stripe_in_which_every_symbol_differs():
     texts = ["".join(map(chr, range(5000 + 40 * n, 5040 + 40 * n))) for n in range(33)]
     assert_risks(mr, "edit", [texts[31][5:] + texts[32], texts[0]], texts)

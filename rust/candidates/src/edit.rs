@@ -1,4 +1,4 @@
-//! Levenshtein distances by Myers' bit-parallel algorithm (Myers 1999), with a truth in each lane.
+//! Levenshtein distances by Myers's bit-parallel algorithm of 1999, with a truth in each lane.
 //!
 //! The table of distances has a row for each of the truth's symbols and a column for each of the
 //! action's. Neighbouring cells differ by at most 1, so two bits hold a cell, and a few operations

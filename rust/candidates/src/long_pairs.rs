@@ -10,7 +10,8 @@
 //! Others take the bit-parallel steps of [`super::edit`], with a stripe of the one truth in each
 //! lane. A stripe needs the border of the one above, so each runs a block of columns behind it.
 //! The lanes are then at different symbols, and matches come from comparing their bits, not from a
-//! table.
+//! table. Two corners are left out, since a path through them costs more than the longer text's
+//! length (Ukkonen's bound).
 
 use minrisk_base::error::Result;
 use minrisk_base::interrupt::InterruptCheck;
@@ -105,8 +106,16 @@ pub fn by_wavefront<V: Vector>(
             symbol << (BITS - bits);
     }
     let mut border = try_collect((0..blocks).map(|_| [u32::MAX, 0]))?;
-    for band in truth.chunks(LANES * BITS) {
+    // A path that strays further from the diagonal takes over `most` edits to get there and back.
+    let most = rows.max(columns);
+    let behind = (most + rows - columns).div_ceil(2);
+    let ahead = (most + columns - rows).div_ceil(2);
+    for (first_row, band) in (0usize..).step_by(LANES * BITS).zip(truth.chunks(LANES * BITS)) {
         let stripes = band.len().div_ceil(BITS);
+        // The borders outside stay as they are, which stands for insertions and deletions there.
+        let first = first_row.saturating_sub(behind + 1) / BITS;
+        let border =
+            &mut border[first..blocks.min((first_row + stripes * BITS + ahead) / BITS + 1)];
         // For each bit of a symbol, from the highest: the rows that lack it.
         let mut planes = [[u32::MAX; LANES]; BITS];
         for (row, symbol) in band.iter().enumerate() {
@@ -116,7 +125,7 @@ pub fn by_wavefront<V: Vector>(
         }
         let mut column = RISING;
         let mut row = RISING;
-        for block in 0..blocks + stripes - 1 {
+        for block in 0..border.len() + stripes - 1 {
             let above = border.get(block).unwrap_or(&[0; 2]);
             for (steps, &entering) in [&mut row.up, &mut row.down].into_iter().zip(above) {
                 steps.copy_within(..LANES - 1, 1);
@@ -127,7 +136,7 @@ pub fn by_wavefront<V: Vector>(
                 column.up[block] = u32::MAX;
                 column.down[block] = 0;
             }
-            let own = &symbols[LANES + blocks - 1 - block..];
+            let own = &symbols[LANES + blocks - 1 - first - block..];
             run_block::<V>(own, pitch, &planes[..bits], &mut column, &mut row);
             if let Some(done) = block.checked_sub(stripes - 1) {
                 border[done] = [row.up[stripes - 1], row.down[stripes - 1]];
