@@ -226,3 +226,10 @@ def test_a_gap_of_0_holds_in_float64_though_only_counts_bind(engine):
     slack = mr.Budget([0, 1], 10)
     result = engine.allocate(probs, [[0, 1], [0.75, 0.5]], [1, 1], budgets=[slack])
     assert (result.action.tolist(), result.gap) == ([1, 0], 0)
+
+
+def test_the_expected_metric_is_that_of_the_table_returned_even_if_it_is_argmaxs(kernel):
+    step = 1.0000001192092896
+    tied = [-1.69e-08, 2.89e-08, 2.96e-08]
+    logits = [[step, -step, step], [0, -2 * step, step], tied, [-step, 0, step]]
+    assert mr.cross_check(mr.losses.for_metric, np.float32(logits), "mcc", kind="logits")

@@ -65,6 +65,9 @@ def _on_posterior(draw: Draw) -> tuple[Drawn, list[str], int]:
     """A call, its types, and its longest sequence's length."""
     scheme, labels, types = _tagging(draw)
     sequences = Sequences(draw, len(labels))
+    # The reference follows each type from every start, which is slow on a long, flat sequence.
+    while len(types) > 1 and max(sequences.lengths, default=0) >= 200:
+        sequences = Sequences(draw, len(labels))
     posterior = mr.chain.Posterior(**sequences.model())
     options: dict[str, Any] = {"scheme": scheme, "on_infeasible": draw.on_infeasible()}
     return Drawn((posterior, labels), options), types, max(sequences.lengths, default=0)

@@ -96,7 +96,7 @@ def fit_table(sample: Sample, metric: object, names: Names | None) -> MetricMatr
     else:
         best, proved = search.frank_wolfe(), False
     # `decode` has the last word, since it may settle a near tie the other way: argmax's too.
-    by_argmax = cache(lambda: search.metric.value(search.decoded(None)))
+    by_argmax = cache(lambda: search.metric.value(search.decoded(1 - np.eye(search.classes))))
     if best is not None:
         if search.beats(best.value, search.of_argmax) or search.beats(best.value, by_argmax()):
             costs = _as_costs(best.gains)
