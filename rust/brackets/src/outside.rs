@@ -1,5 +1,9 @@
 //! The outside pass of inside-outside, on probabilities: each span hands its own to its children.
 //!
+//! A *node* is a span of the tree with its split, and `p` is a node's probability. `as_left` and
+//! `as_right` are the probabilities that a span is a left or a right child. [`crate::inside`]
+//! defines `inside` and `sum`. Each lane holds one sentence.
+//!
 //! ```text
 //! for each span, after the wider ones that start no later:
 //!     present[span] = as_left[span] + as_right[span], or 1 for the root
@@ -17,8 +21,8 @@
 //!         from_before[right child] += as_left[left child]                  # after adding p
 //! ```
 //!
-//! The first term has the nodes with this split, the same start and a later stop. The second has
-//! those with this split, an earlier start and no earlier stop.
+//! Both lines run for each split. The first term has the nodes with this split, the same start and
+//! a later stop. `from_before` has those with this split, an earlier start and no earlier stop.
 //!
 //! The entropy is the sum of `-p ln(p / present[span])`, by the chain rule. Unlike the log partition
 //! less the expected score, that cannot cancel.
@@ -68,6 +72,7 @@ impl<V: Vector> Marginals<V> {
         let Self { present, absent, entropy } = self;
         let words = inside.words();
         present.reset(words, V::zero(), interrupt)?;
+        // A shorter sentence has a root of its own, and the spans past its end stay at 0.
         for (lane, sentence) in group.iter().enumerate() {
             present[Span::root(sentence.words())].lanes_mut()[lane] = V::Float::of(1.0);
         }
@@ -75,7 +80,8 @@ impl<V: Vector> Marginals<V> {
             absent.reset(words, V::zero(), interrupt)?;
         }
         *entropy = V::zero();
-        // A row for each start of a band.
+        // Left children share a start, and lie apart in a `Table`. So each start of a band has a
+        // row of their `inside`, and one of their `as_left`, by width.
         let mut rows = try_vec(inside[Span::root(words)], BAND * words)?;
         let mut as_lefts = try_vec(V::zero(), BAND * words)?;
         let inside = inside.view();

@@ -1,4 +1,8 @@
 //! Hands the backward pass's rows to each task's [`Follower`](crate::task::Follower).
+//!
+//! A follower, such as that of `top_k` or `sample`, is a forward pass written for one sequence. So
+//! it gets its rows as plain numbers, whatever the layout. With a table per step, it also gets each
+//! edge's weight at each step, scaled as the backward pass had it.
 
 use std::ops::Range;
 
@@ -12,7 +16,8 @@ use super::normaliser::LogNormaliser;
 use super::step_tables::StepTables;
 use crate::task::{BackwardRows, Output};
 
-/// Shows each finished task its part of `table`, which has a row for each of `steps`.
+/// Shows each task that passed the guards its part of `table`, which has the backward pass's row
+/// for each of `steps`. `tables` are the transitions, if they vary.
 pub fn show<V: Vector, S: Semiring, const ALONG: bool>(
     loader: &mut BlockLoader<V, ALONG>,
     steps: Range<usize>,
@@ -21,9 +26,11 @@ pub fn show<V: Vector, S: Semiring, const ALONG: bool>(
     interrupt: &mut InterruptCheck,
 ) -> Result<()> {
     if let Some(tables) = &mut tables {
+        // The backward pass has already counted what scaling takes out.
         tables.load::<S>(loader, &steps, &mut LogNormaliser::new())?;
     }
     let per_cell = if ALONG { V::LANES } else { 1 };
+    // A row of weights has the states first, so this is where its contexts start.
     let contexts = Layout::<ALONG>::cells::<V>(loader.setup.trellis.states.len()) * per_cell;
     let pitch = table.len() / steps.len() * per_cell;
     let mut edges = Vec::new();

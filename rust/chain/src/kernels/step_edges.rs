@@ -6,7 +6,8 @@
 //! weight(c -> s) = the edge's own * table[label of c's state][label of s]
 //! ```
 //!
-//! The steps here go edge by edge, over whole cells across and over single numbers along.
+//! These are the steps of [`super::step_tables`], taken edge by edge. Across, `T` is a whole cell.
+//! Along, neighbouring edges need not have neighbouring places, so `T` is a single number.
 
 use minrisk_base::error::Result;
 use minrisk_base::memory::{try_collect, try_reserve};
@@ -17,8 +18,11 @@ use crate::trellis::Trellis;
 
 #[derive(Clone, Copy)]
 struct Edge<F> {
+    /// The index of its entry in a table.
     place: u32,
+    /// Where it leads.
     state: u32,
+    /// Its own, which is the same at every step.
     weight: F,
 }
 
@@ -68,6 +72,7 @@ impl<F: Float> StepEdges<F> {
         Ok(())
     }
 
+    /// Sets `out`, which is by context.
     pub fn sum_backward<T: Vector<Float = F>>(&self, table: &[T], by_state: &[T], out: &mut [T]) {
         vectorized!(T, move || {
             for (out, edges) in out.iter_mut().zip(self.lists()) {

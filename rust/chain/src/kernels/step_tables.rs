@@ -1,5 +1,8 @@
 //! Transitions that differ from step to step, in a trellis with a context for each state.
 //!
+//! A step's *table* is the caller's `[from label][to label]`, and a *line* is one `from` of it.
+//! [`super`] defines cells, across and along.
+//!
 //! ```text
 //! for each block of steps:
 //!     load its tables like emissions, with a row of cells for each line
@@ -7,9 +10,11 @@
 //!     if the states are the labels, multiply in the trellis's own edges
 //! ```
 //!
-//! A step is then a dense product. Otherwise it goes through [`StepEdges`].
-//! The forward pass of the marginals loads them again, since keeping them would take as much memory
-//! as the input. The best path notes each context's best state instead.
+//! If the states are the labels, a step is then a dense product. Otherwise it goes through
+//! [`StepEdges`]. The trellis's *own* edges hold all that does not vary, such as a constraint.
+//!
+//! A forward pass loads the tables again, since keeping them would take as much memory as the
+//! input. Only the best path is spared that: its backward pass notes each context's best state.
 
 use std::ops::Range;
 
@@ -29,11 +34,13 @@ use crate::source::RawTables;
 
 pub struct StepTables<V: Vector, const ALONG: bool> {
     labels: usize,
+    /// Whether the states are the labels.
     is_square: bool,
+    /// If square, these serve only [`Self::push_weights`], and `fixed` has their weights.
     edges: StepEdges<V::Float>,
     /// The cells of a line.
     cells: usize,
-    /// The terms that a sum takes at a time.
+    /// The terms that a sum takes at a time, which limits its [rounding](super::rounding).
     run: usize,
     /// The trellis's own edges as a table; empty if they are all there, and neutral.
     fixed: Vec<V>,
@@ -42,7 +49,7 @@ pub struct StepTables<V: Vector, const ALONG: bool> {
     first_step: usize,
     /// The step whose table to apply.
     pub step: usize,
-    /// Whether [`Self::choose`] leaves the states' values as they are.
+    /// Whether [`Self::choose`] leaves the states' values as they are, for a follower to read.
     pub keeps_values: bool,
     /// A row of scratch.
     choices: Vec<V>,
@@ -115,6 +122,7 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
             prefetcher,
         };
 
+        // Sums, whose semiring `ROUNDS`, need weights; a best path needs their logarithms.
         let mut own = LogNormaliser::new();
         if only_forbid {
             keep_zeros::<V>(block.rows, kind);
@@ -122,6 +130,7 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
             lines_to_logits::<V, ALONG>(block.rows, self.cells);
             block.kind = Kind::Logits;
         } else if kind == Kind::Probs {
+            // Each line is a distribution, so it passes for a step of its own.
             let remaining = remaining.times(self.labels);
             let rows = &mut *block.rows;
             own.take_weights(&mut EmissionBlock { cells: self.cells, rows, remaining, ..block }, 0);
@@ -166,6 +175,7 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
     #[inline(never)]
     pub fn sum_backward(&self, by_state: &[V], by_context: &mut [V]) {
         let table = self.table(self.step);
+        // Along, the last cell has lanes that no context sets.
         by_context[self.choices.len() - 1] = V::zero();
         if !self.is_square {
             return match ALONG {
@@ -228,7 +238,8 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
         })
     }
 
-    /// Gives each context its best value, and replaces `by_state` by the first state that has it.
+    /// Gives each context its best value. Unless `keeps_values`, it then overwrites `by_state`
+    /// with the index of each context's first best state, as a float, for the traceback.
     #[inline(never)]
     pub fn choose(
         &mut self,
@@ -254,7 +265,8 @@ impl<V: Vector, const ALONG: bool> StepTables<V, ALONG> {
         self.choices = chosen;
     }
 
-    /// Fetches the share of the block's step `index` line by line, since a burst would be dropped.
+    /// [`Self::choose`] on a square table. As the block's step `index`, it prefetches a part of the
+    /// next block: a little at each line, since the CPU would drop a burst.
     #[inline(always)]
     fn choose_densely(
         &self,
