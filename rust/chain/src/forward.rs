@@ -124,7 +124,9 @@ impl<'a> Walker<'a> {
         let trellis = self.solver.trellis();
         let size = |sequence: &&Item| sequence.len.saturating_mul(step_size(trellis));
         let cells = group.iter().map(size).fold(0, usize::saturating_add);
-        if self.is_exact || cells > MOST_RECORD_BYTES / size_of::<f64>() {
+        // With every edge recorded, the vectors gain too little to be worth as much memory.
+        let most_bytes = if trellis.varies { TABLE_BYTES } else { MOST_RECORD_BYTES };
+        if self.is_exact || cells > most_bytes / size_of::<f64>() {
             return Ok(());
         }
         if self.edge_weights.is_empty() {
