@@ -71,6 +71,23 @@ def test_more_than_ten_hours_is_refused():
         mr.ctc.Posterior(frames, LETTERS).align(np.tile([1, 2], 2**19))
 
 
+@pytest.mark.parametrize(
+    ("argument", "most", "call"),
+    [
+        ("k", 10**6, lambda post, n: post.top_k(n)),
+        ("beam", 10**6, lambda post, n: post.top_k(1, n)),
+        ("beam", 10**6, lambda post, n: mr.ctc.Search(LETTERS, beam=n)),
+        ("samples", 10**6, lambda post, n: post.words([1], samples=n)),
+        ("samples", 10**6, lambda post, n: mr.ctc.decode(post, "wer", samples=n)),
+        ("n", 10**9, lambda post, n: post.sample(n)),
+        ("budget", 10**18, lambda post, n: post.best(n)),
+    ],
+)
+def test_a_count_past_its_limit_is_refused(argument, most, call):
+    with refused(argument, (), f"at most {most:,}$"):
+        call(mr.ctc.Posterior([[0, 1, 0]], LETTERS), most + 1)
+
+
 @pytest.mark.parametrize("kind", ["logits", "probs"])
 def test_a_large_vocabulary(level, kind):
     rng = np.random.default_rng(1)

@@ -40,6 +40,17 @@ def test_too_many_lengths_are_refused_at_once():
         post.best()
 
 
+def test_lengths_beyond_the_longest_sequence_do_not_count_towards_the_limit():
+    rows = 0.5 / 400 + 0.5 * np.eye(400)[[7, 7, 9]]
+    post = mr.chain.Posterior(rows, durations=np.full((400, 1000), 1e-3))
+    assert post.best().action.tolist() == [7, 7, 7]
+
+
+def test_too_large_a_table_is_not_estimated():
+    with refused("max_length", (), "2..27"):
+        mr.estimate.durations_from_counts([[0, 1]], 2, max_length=2**26 + 1)
+
+
 def test_an_infeasible_length_blames_the_durations(twin):
     with pytest.raises(mr.InfeasibleError, match="durations"):
         twin.chain.viterbi(ROWS, durations=[[0, 1]] * 3)

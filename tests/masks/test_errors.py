@@ -120,6 +120,13 @@ def test_too_many_classes():
         mr.masks.decode_labels(np.broadcast_to(1.0, (2**16 + 1, 1, 1)), DICE, kind="weights")
 
 
+def test_only_label_maps_have_a_limit_on_classes():
+    probs = np.zeros((2**16 + 1, 1, 1))
+    probs[-1] = 1
+    assert mr.masks.decode(probs, DICE).action.ravel().nonzero()[0].tolist() == [2**16]
+    assert mr.masks.decode_labels(probs[1:], DICE).action.tolist() == [[2**16 - 1]]
+
+
 def test_valid_has_the_axes_of_the_action(twin):
     valid = np.ones((1, 40, 48), np.uint8)
     with refused("valid", (), r"valid\[:, None\]"):
