@@ -91,6 +91,7 @@ def for_metric(
 
 def fit_table(sample: Sample, metric: object, names: Names | None) -> MetricMatrix:
     search = _Search(sample, metric)
+    best: _Table | None
     if metric in RATIOS:
         best, proved = search.dinkelbach()
     else:
