@@ -26,6 +26,13 @@ def per_step(batch: int, steps: int, labels: int) -> Data:
     return data
 
 
+def per_step_or_shared(is_per_step: bool, has_parity: bool = False) -> Data:
+    data = per_step(*NINE)
+    data.tables = data.tables if is_per_step else data.log_transitions
+    data.given = mr.constraints.parity(NINE[-1], 1) if has_parity else None
+    return data
+
+
 def switching(steps: int, actions: int) -> Data:
     return Data(probs=dirichlet(generator(), steps, actions), switch_cost=3 / actions)
 
@@ -60,7 +67,9 @@ def independent(labels: int) -> Data:
 
 def crf(data: Data) -> mr.chain.Posterior:
     kinds = {"kind": "logits", "transition_kind": "logits"}
-    return mr.chain.Posterior(data.logits, data.tables, **kinds, copy=False)
+    return mr.chain.Posterior(
+        data.logits, data.tables, **kinds, given=vars(data).get("given"), copy=False
+    )
 
 
 def same_scores(data: Data, ours: Any, theirs: Any) -> None:
@@ -93,6 +102,11 @@ BEST_OR_TOP = replace(
     TOP_K, ours=lambda d: posterior(d).top_k(1) if d.count else posterior(d).best()
 )
 NINE = (256, 128, 9)
+CRF_METHODS = {
+    "top_k(5)": replace(CRF_BEST, ours=lambda d: crf(d).top_k(5)),
+    "sample(100)": replace(CRF_BEST, ours=lambda d: crf(d).sample(100, seed=0)),
+    "pair marginals": replace(CRF_BEST, ours=lambda d: crf(d).pair_marginals()),
+}
 
 
 def _race(name: str, job: Job, make: Any, shape: tuple[int, ...], *peers: str) -> Race:
@@ -121,6 +135,25 @@ ROWS = [
         _race(f"a table per step: {name}", job, per_step, shape, "numba")
         for name, job in (("best path", CRF_BEST), ("marginals", CRF_MARGINALS))
         for shape in (NINE, (16, 128, 64))
+    ),
+    *(
+        Slowdown(
+            f"a table per step over one table: {name}",
+            job,
+            {
+                "one table": partial(per_step_or_shared, False),
+                "one per step": partial(per_step_or_shared, True),
+            },
+        )
+        for name, job in CRF_METHODS.items()
+    ),
+    Slowdown(
+        "a table per step: marginals given a parity over none",
+        CRF_MARGINALS,
+        {
+            "none": partial(per_step_or_shared, True),
+            "parity": partial(per_step_or_shared, True, True),
+        },
     ),
     *(_race("switch_cost", SWITCHING, switching, (500, n), "numpy") for n in (3000, 10_000)),
     *LONG,
