@@ -233,3 +233,10 @@ def test_the_expected_metric_is_that_of_the_table_returned_even_if_it_is_argmaxs
     tied = [-1.69e-08, 2.89e-08, 2.96e-08]
     logits = [[step, -step, step], [0, -2 * step, step], tied, [-step, 0, step]]
     assert mr.cross_check(mr.losses.for_metric, np.float32(logits), "mcc", kind="logits")
+
+
+def test_spans_may_lift_the_masks_of_any_path_that_ties_with_the_best(kernel):
+    weights = np.array([[1, 0, 1], [0, 0.375, 1], [0.375, 1, 1], [0, 1, 0]]) * 63104
+    transitions = [[0, -0.405029296875, 65504], [-0.83, 0, -65504], [-65504, -65504, 0]]
+    post = mr.chain.Posterior(weights, transitions, kind="weights", transition_kind="logits")
+    assert mr.cross_check(mr.spans.probabilities, post, ["B-X", "I-X", "O"], min_prob=0.3)

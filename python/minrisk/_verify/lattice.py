@@ -13,6 +13,7 @@ from .numbers import Exact, log_sum, rounded
 State = Any
 Scores = dict[State, Exact]
 """A score for each state that is possible. What is forbidden is absent, never merely unlikely."""
+_MOST_TIES = 16
 
 
 class Lattice(Protocol):
@@ -147,6 +148,12 @@ def top_paths(lattice: Lattice, count: int) -> list[tuple[list[int], Exact]]:
         best = {state: sorted(paths)[:count] for state, paths in ways.items()}
     ended = [way for state, paths in best.items() if lattice.accepts(state) for way in paths]
     return [(path, -cost) for cost, path in sorted(ended)[:count]]
+
+
+def near_best_paths(lattice: Lattice, precision: float) -> Iterator[list[int]]:
+    """Some of the paths after the best that could pass for it, given this error at each step."""
+    (_, top), *others = top_paths(lattice, _MOST_TIES)
+    return (path for path, score in others if rounded(top - score) <= precision * lattice.length)
 
 
 def sample(summed: Sums, count: int, generator: random.Random) -> list[list[int]]:

@@ -26,6 +26,7 @@ from .._verify.lattice import (
     best_path,
     entropy,
     marginals,
+    near_best_paths,
     pair_marginals,
     step_scores,
     top_paths,
@@ -48,7 +49,6 @@ _NEGLIGIBLE = 1e-290
 """A marginal below this may count as 0."""
 _UNSEEN_SHARE = 1e-20
 """Two paths may tie if their risks differ by less than this share."""
-_MOST_TIES = 16
 
 Allowances = Callable[[list[int], list[int]], tuple[float, float]]
 """Of a path and the best one: how far it may fall short, and how far its total may be off."""
@@ -372,11 +372,9 @@ def _near_ties(layout: Layout, predictions: Predictions | None) -> Iterator[None
     if predictions is None or predictions.support is None or not predictions.support.has_masks:
         return
     chain = predictions.support.chain
-    (_, top), *others = top_paths(chain, _MOST_TIES)
-    for path, score in others:
-        if rounded(top - score) <= PRECISION[layout.dtype] * chain.length:
-            predictions.support = Support(chain, path)
-            yield
+    for path in near_best_paths(chain, PRECISION[layout.dtype]):
+        predictions.support = Support(chain, path)
+        yield
 
 
 CHECKS: dict[str, Callable[..., Comparison]] = {

@@ -8,7 +8,17 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from ..._verify.comparison import PRECISION
-from ..._verify.lattice import Lattice, State, Sums, backward, best_path, forward, steps, sums
+from ..._verify.lattice import (
+    Lattice,
+    State,
+    Sums,
+    backward,
+    best_path,
+    forward,
+    near_best_paths,
+    steps,
+    sums,
+)
 from ..._verify.numbers import Exact, log_sum, rounded
 from ..._verify.outputs import checked_score
 from ..._verify.values import Index
@@ -54,7 +64,7 @@ class Problem:
         return next(self.truths(sequence))
 
     def truths(self, sequence: Index) -> Iterator[Truth | None]:
-        """The truth, and then that under another scheme if rounding could have chosen it."""
+        """The truth, and then any under a scheme or best path that rounding could choose."""
         chain = self._model.chain(sequence)
         readings = [
             (scheme, summed, rules)
@@ -71,11 +81,18 @@ class Problem:
         for scheme, summed, rules in readings:
             checked_score(summed.total, "emissions", sequence)
             spans, openings = _spans(summed, scheme.tagging)
-            supported = set(spans)
-            if Support(chain).has_masks and (best := best_path(summed.lattice)):
-                lattice = _WellFormed(chain, rules, Support(chain, best[0]))
-                supported = _possible(lattice, scheme.tagging, spans)
-            yield Truth(scheme, chain.length, spans, _against(spans, openings), supported)
+            truth = Truth(scheme, chain.length, spans, _against(spans, openings), set(spans))
+            if not (Support(chain).has_masks and (best := best_path(summed.lattice))):
+                yield truth
+                continue
+            for path in _with_near_ties(summed.lattice, best[0], PRECISION[self.layout.dtype]):
+                lattice = _WellFormed(chain, rules, Support(chain, path))
+                yield truth._replace(supported=_possible(lattice, scheme.tagging, spans))
+
+
+def _with_near_ties(lattice: Lattice, best: list[int], precision: float) -> Iterator[list[int]]:
+    yield best
+    yield from near_best_paths(lattice, precision)
 
 
 def _spans(
