@@ -181,9 +181,39 @@ def test_two_budgets_that_exclude_each_other_are_proved_to():
 
 def test_a_failure_without_a_proof_says_so():
     """Even usages cannot add up to an odd total, but fractions of them can."""
-    budgets = [mr.Budget([0, 2], 101), mr.Budget([0, -2], -101)]
-    with pytest.raises(mr.InfeasibleError, match=r"budgets\[\d\].*not proved"):
+    budgets = [mr.Budget([0, 2], 101), mr.Budget([0, -2], -101), mr.Budget([1, 1], 500)]
+    with pytest.raises(mr.InfeasibleError, match=r"budgets\[[01]\].*not proved") as caught:
         mr.allocate(np.random.default_rng(0).dirichlet([1, 1], 100), "exact", budgets=budgets)
+    assert "budgets[2]" not in str(caught.value)
+
+
+def test_an_exact_total_that_only_a_search_finds_is_never_refuted():
+    plans = np.array(list(itertools.product([0, 1], repeat=10)))
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        chance, usage = rng.random(10), rng.integers(1, 200, 10)
+        total = usage @ rng.integers(2, size=10)
+        budgets = [mr.Budget({1: usage}, total), mr.Budget({1: -usage}, -total)]
+        result = mr.allocate(np.c_[1 - chance, chance], "exact", budgets=budgets)
+        least = np.abs(plans[plans @ usage == total] - chance).sum(1).min()
+        assert (result.risk.sum(), result.gap) == (pytest.approx(least), 0)
+
+
+def test_an_open_gap_is_the_distance_to_the_bound_at_its_prices():
+    with_slack = 0
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        risks, usage = rng.normal(size=(300, 4)), rng.random((4, 300, 4))
+        budgets = [mr.Budget(own, 120) for own in usage]
+        risks[:, 0] += 0.1
+        result = mr.allocate(np.ones((300, 1)), risks[..., None], minimum={0: 72}, budgets=budgets)
+        prices, floor_price = np.array(result.budget_prices), result.rule._prices[0]
+        priced = risks + np.tensordot(prices, usage, 1) + result.rule._prices
+        bound = priced.min(1).sum() - 120 * prices.sum() - 72 * floor_price
+        if result.gap:
+            assert result.gap == pytest.approx(result.risk.sum() - bound, rel=1e-5)
+            with_slack += floor_price < 0 and np.count_nonzero(result.action == 0) > 72
+    assert with_slack
 
 
 @pytest.mark.parametrize(

@@ -135,3 +135,18 @@ def test_a_lone_sentence_takes_the_lowest_of_tied_labels(level, labels):
     fast, slow = mr.brackets.Posterior(scores), mr.reference.brackets.Posterior(scores)
     np.testing.assert_array_equal(fast.best().action, slow.best().action)
     np.testing.assert_allclose(fast.marginals(), slow.marginals(), atol=1e-12)
+
+
+def test_many_moderate_scores_that_a_huge_one_cancels(level):
+    scores = np.zeros((16, 40, 41, 1), np.float32)
+    scores[:, np.arange(40), np.arange(1, 41)] = 7500
+    scores[:, 0, 40] = -4e5
+    trees = math.comb(78, 39) // 40
+    totals = mr.brackets.Posterior(scores).log_partition()
+    np.testing.assert_allclose(totals, -1e5 + math.log(trees), 1e-9)
+
+
+def test_a_sum_of_equal_scores_overflows_no_fixed_point():
+    sizes = 2.0 ** np.arange(60, 260)
+    scores = np.ones((len(sizes), 20, 21, 1)) * -sizes[:, None, None, None]
+    np.testing.assert_allclose(mr.brackets.Posterior(scores).log_partition(), -39 * sizes, 1e-12)

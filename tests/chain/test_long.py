@@ -122,3 +122,16 @@ def test_faults_and_dead_ends_are_named(method):
     rows[[1210, 2000], 1] = np.nan
     with refused("emissions", (1210, 1)):
         call()
+
+
+@pytest.mark.parametrize("method", ["best", "marginals"])
+def test_windows_that_agree_on_a_label_may_both_be_wrong(dtype, method):
+    """Each window counts the overlap, and the whole sequence counts it only once."""
+    for seed in range(300 if method == "best" else 20):
+        rows = logits(dtype, 600, 2, seed) / 16
+        post = mr.chain.Posterior(rows, np.eye(2), kind="logits")
+        result, totals = under_kernel("across", getattr(post, method)), rows.sum(0, float)
+        if method == "best":
+            assert (result.action == totals.argmax()).all()
+        else:
+            np.testing.assert_allclose(result - np.exp(totals) / np.exp(totals).sum(), 0, atol=1e-4)

@@ -188,6 +188,19 @@ def test_paths_that_only_rounding_parts_keep_their_order(kernel, level):
     assert_identical(post.top_k(12).action, under_kernel("exact", post.top_k, 12).action)
 
 
+def test_two_paths_with_the_same_scores_in_another_order_tie(level):
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        scores = rng.random(8)
+        post = mr.chain.Posterior(np.c_[scores, rng.permutation(scores)], np.eye(2), kind="logits")
+        assert post.top_k(2).action[:, 0].tolist() == [0, 1]
+
+
+def test_paths_through_a_mask_are_ranked_by_their_other_scores(level):
+    post = mr.chain.Posterior([[0, -1e30], [1, 2], [3, 1]], kind="logits")
+    assert post.top_k(8).action[4:].tolist() == [[1, 1, 0], [1, 0, 0], [1, 1, 1], [1, 0, 1]]
+
+
 def test_cross_check_takes_a_sequence_with_no_path(twin):
     post = twin.chain.Posterior([[[1, 0], [1, 0]], [[1, 0], [0, 1]]], np.eye(2))
     assert post.sample(1, on_infeasible="mark").tolist() == [[[0, 0]], [[-1, -1]]]

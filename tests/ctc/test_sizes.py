@@ -107,6 +107,25 @@ def test_a_token_that_no_frame_makes_likely_can_be_in_the_best_labelling():
     assert best.proved and best.action.tolist() == [100]
 
 
+def test_a_proof_that_needs_the_rare_tokens_one_by_one():
+    """Together they could beat the best, but none does."""
+    probs = np.full((2, 300), 0.7 / 297)
+    probs[:, [7, 100, 299]] = 0, 0.3, 0
+    best = mr.ctc.Posterior(probs, LARGE).best()
+    assert best.proved and best.action.tolist() == [100]
+
+
+@pytest.mark.parametrize(("chance", "proved"), [(0.51, True), (0.49, False)])
+def test_over_half_of_the_probability_is_a_proof_that_takes_no_budget(chance, proved):
+    probs = [[(1 - chance) / 10] * 10 + [chance]]
+    assert mr.ctc.Posterior(probs, ALPHABET).best(budget=0).proved == proved
+
+
+def test_a_target_too_long_for_its_frames_is_told_what_it_needs():
+    with pytest.raises(mr.InfeasibleError, match="has 3 frames, but its target needs 4"):
+        mr.ctc.Posterior(np.full((3, 11), 1 / 11), ALPHABET).align("aab")
+
+
 def test_the_search_for_a_proof_finds_what_the_beam_misses():
     """A late token's paths start at so many frames that the beam has long dropped them."""
     improved = 0

@@ -10,6 +10,7 @@ from common.checks import (
     assert_identical,
     guards_fired,
     kernels_used,
+    refused,
     under_kernel,
 )
 from scipy import stats
@@ -179,3 +180,13 @@ def test_an_impossible_label_has_no_probability_however_unlikely_the_only_path(e
     post = engine.chain.Posterior(rows, steps, durations=[[-depth, 0], [0, 0], [0, 0]], **options)
     np.testing.assert_allclose(post.marginals(), np.eye(3)[[0, 1, 1]], 1e-12, 0)
     assert engine.chain.decode(post, "hamming").risk == 0
+
+
+@each_call
+def test_a_row_that_is_no_distribution_is_refused_in_every_lane(level, call):
+    for sequence in range(9):
+        rows = np.full((9, 6, 2), 0.5)
+        rows[sequence, 3] = 0.75
+        post = mr.chain.Posterior(rows, 1 - np.eye(2), durations=np.full((2, 4), 0.25))
+        with refused("emissions", (sequence, 3)):
+            under_kernel("across", call, post)
