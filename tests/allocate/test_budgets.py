@@ -97,6 +97,22 @@ def test_the_gap_against_an_integer_solver(seed):
     assert mr.cross_check(mr.allocate, *given, **options).ok
 
 
+@pytest.mark.parametrize("seed", [31, 311])
+def test_the_search_prunes_no_better_plan(seed):
+    drawn = Drawn(seed, 20, groups=5)
+    assert drawn.run().risk.sum() == pytest.approx(drawn.optimum())
+
+
+def test_a_proof_names_only_the_limits_that_it_uses():
+    probs = np.random.default_rng(0).dirichlet([1, 1], 5000)
+    budgets = [mr.Budget([-1, 0], -2600), mr.Budget([0, -1], -2500), mr.Budget([1, 1], 9000)]
+    with pytest.raises(
+        mr.InfeasibleError, match=r"budgets\[0\].*budgets\[1\].*is proved"
+    ) as caught:
+        mr.allocate(probs, "exact", budgets=budgets)
+    assert "budgets[2]" not in str(caught.value)
+
+
 @pytest.mark.parametrize("distinct", [None, 7])
 @pytest.mark.parametrize("seed", [0, 1, 3, 4, 5, 6])
 def test_many_rows_are_near_the_relaxation(seed, distinct):

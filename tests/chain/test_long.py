@@ -124,14 +124,13 @@ def test_faults_and_dead_ends_are_named(method):
         call()
 
 
-@pytest.mark.parametrize("method", ["best", "marginals"])
-def test_windows_that_agree_on_a_label_may_both_be_wrong(dtype, method):
-    """Each window counts the overlap, and the whole sequence counts it only once."""
-    for seed in range(300 if method == "best" else 20):
-        rows = logits(dtype, 600, 2, seed) / 16
+@pytest.mark.parametrize("reach", [60, 160])
+def test_windows_that_agree_on_a_label_may_both_be_wrong(dtype, reach):
+    """Two windows both count their overlap, but the whole sequence counts it once."""
+    for middle in range(175, 1040, 25):
+        rows = np.zeros((1200, 2), dtype)
+        rows[[middle - reach, middle, middle + reach], 1] = 2, -3, 2
         post = mr.chain.Posterior(rows, np.eye(2), kind="logits")
-        result, totals = under_kernel("across", getattr(post, method)), rows.sum(0, float)
-        if method == "best":
-            assert (result.action == totals.argmax()).all()
-        else:
-            np.testing.assert_allclose(result - np.exp(totals) / np.exp(totals).sum(), 0, atol=1e-4)
+        assert under_kernel("across", post.best).action.all()
+        shares = under_kernel("across", post.marginals)[:, 1]
+        np.testing.assert_allclose(shares, 1 / (1 + np.exp(-1)), atol=PRECISION[dtype])

@@ -64,9 +64,10 @@ def test_faults_and_dead_ends_are_named():
         mr.chain.decode(probs, "hamming", switch_cost=1)
 
 
-def test_risks_too_small_to_move_a_float32_still_add_up(kernel):
+@pytest.mark.parametrize("unit", [1e-4, 1, 1e3])
+def test_risks_too_small_to_move_a_float32_still_add_up(kernel, unit):
     """The second action risks 0.999 at once, and then 2e-8 a step; the first, 1 at the end."""
     rows = np.tile(np.float32([1, 2e-8, 0]), (100_000, 1))
     rows[0], rows[-1] = [0.001, 0.999, 0], [0, 0, 1]
-    action, risk = mr.chain.decode(rows, [[0, 0, 1], [0, 1, 0]], switch_cost=10)
-    assert not action.any() and risk == pytest.approx(1, rel=1e-4)
+    action, risk = mr.chain.decode(rows, [[0, 0, unit], [0, unit, 0]], switch_cost=10 * unit)
+    assert not action.any() and risk == pytest.approx(unit, rel=1e-4)

@@ -108,11 +108,12 @@ def test_a_token_that_no_frame_makes_likely_can_be_in_the_best_labelling():
 
 
 def test_a_proof_that_needs_the_rare_tokens_one_by_one():
-    """Together they could beat the best, but none does."""
-    probs = np.full((2, 300), 0.7 / 297)
-    probs[:, [7, 100, 299]] = 0, 0.3, 0
+    """At each frame one of them beats the best token, but over all frames none does."""
+    probs = np.zeros((400, 300))
+    probs[:, [7, 100]] = 0.99, 0.004
+    probs[::2, 200] = probs[1::2, 201] = 0.006
     best = mr.ctc.Posterior(probs, LARGE).best()
-    assert best.proved and best.action.tolist() == [100]
+    assert best.proved and set(best.action) == {100}
 
 
 @pytest.mark.parametrize(("chance", "proved"), [(0.51, True), (0.49, False)])

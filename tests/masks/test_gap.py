@@ -61,3 +61,11 @@ def test_a_large_beta_is_decoded_exactly_at_a_larger_size():
     found, exact = mr.masks.decode(probs, loss_of(4), spatial=1), mr.sets.decode(probs, loss_of(4))
     assert found.gap == 0
     assert found.risk == pytest.approx(exact.risk, rel=1e-13)
+
+
+@pytest.mark.parametrize("probs", [np.full(2000, 1e-4), np.r_[0.3, np.zeros(1999)]])
+def test_a_stated_presence_leaves_a_gap_to_the_chance_that_pixels_give_the_empty_mask(probs):
+    found = mr.masks.decode(probs, loss_of(1), spatial=1, present=0.4)
+    most = min(np.exp(-probs.sum()), 1 - probs.max())
+    assert not found.action.any()
+    assert found.gap == pytest.approx(most - 0.6)
