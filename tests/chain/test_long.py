@@ -124,13 +124,13 @@ def test_faults_and_dead_ends_are_named(method):
         call()
 
 
-@pytest.mark.parametrize("reach", [60, 160])
-def test_windows_that_agree_on_a_label_may_both_be_wrong(dtype, reach):
-    """Two windows both count their overlap, but the whole sequence counts it once."""
-    for middle in range(175, 1040, 25):
-        rows = np.zeros((1200, 2), dtype)
-        rows[[middle - reach, middle, middle + reach], 1] = 2, -3, 2
-        post = mr.chain.Posterior(rows, np.eye(2), kind="logits")
-        assert under_kernel("across", post.best).action.all()
-        shares = under_kernel("across", post.marginals)[:, 1]
-        np.testing.assert_allclose(shares, 1 / (1 + np.exp(-1)), atol=PRECISION[dtype])
+def test_windows_that_agree_before_a_seam_may_both_be_wrong(dtype):
+    """A stretch keeps one label. Each window sees its middle, but only one of its ends."""
+    for middle in range(100, 1100, 25):
+        rows, tables = np.zeros((1200, 2), dtype), np.full((1200, 2, 2), 0.5, dtype)
+        rows[[middle - 60, middle, middle + 60], 1] = 2, -3, 2
+        tables[middle - 59 : middle + 61] = np.eye(2)
+        post = mr.chain.Posterior(rows, tables, kind="logits")
+        assert under_kernel("across", post.best).action.sum() == 121
+        share = under_kernel("across", post.marginals)[middle, 1]
+        assert share == pytest.approx(1 / (1 + np.exp(-1)), abs=PRECISION[dtype])
