@@ -175,3 +175,8 @@ def test_names_and_indexes_are_held_to(twin):
 def test_an_image_file_is_not_taken_for_logits(twin, dtype):
     with refused("probs", (), "cannot hold logits"):
         twin.masks.decode(np.eye(8, dtype=dtype), mr.sets.FBeta(), kind="logits")
+
+
+def test_more_classes_than_a_label_map_can_number(twin):
+    with refused("probs", match="over 65536 classes"):
+        twin.masks.decode_labels(np.zeros((2**16 + 1, 1, 1)), DICE, kind="logits")

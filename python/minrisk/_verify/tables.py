@@ -74,7 +74,7 @@ def checked_table(table: Table, index: Index) -> Table:
                 raise InputError.about(
                     "loss",
                     f"is {cost}; it must be finite, and at most 1e30 in size, so use "
-                    "smaller units, or forbid an action with allowed=",
+                    "smaller units, or forbid an action with allowed= or a constraint",
                     (*index, action, truth),
                 )
     return table

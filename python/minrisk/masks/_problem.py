@@ -21,6 +21,9 @@ from ..sets._losses import FBeta, Jaccard
 from ._axes import refuse_distributions_along_rows, refuse_narrow_maps
 from ._results import MaskDecision
 
+# The core numbers a pixel's class in 16 bits.
+_MOST_CLASSES = 2**16
+
 
 class Maps(NamedTuple):
     """The core reads it by name."""
@@ -162,6 +165,9 @@ def check_shape(shape: Shape, spatial: object, kind: str, has_classes: bool) -> 
     if 0 in shape[-axes - has_classes :]:
         lacked = "pixel" if 0 in shape[-axes:] else "class"
         raise InputError.about("probs", f"has shape {shape}; give an image at least one {lacked}")
+    if has_classes and shape[-axes - 1] > _MOST_CLASSES:
+        problem = f"has over {_MOST_CLASSES} classes; check spatial=, and the axes' order"
+        raise InputError.about("probs", problem)
     if has_classes and kind == "logits" and shape[-axes - 1] == 1:
         raise InputError.about(
             "probs",

@@ -200,7 +200,8 @@ impl<'a> Loss<'a> {
         } else {
             "a loss must be finite, so"
         };
-        let problem = format!("is {}; {remedy} forbid an action with allowed=", show(value));
+        let problem =
+            format!("is {}; {remedy} forbid an action with allowed= or a constraint", show(value));
         Err(Error::input_at("loss", index, problem))
     }
 

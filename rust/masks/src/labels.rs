@@ -36,11 +36,7 @@ pub fn decode_labels(
     out: Decisions<i64>,
     runtime: &Runtime,
 ) -> Result<()> {
-    if maps.classes > MOST_CLASSES {
-        let problem =
-            format!("has over {MOST_CLASSES} classes; check spatial=, and the axes' order");
-        return Err(Error::input("probs", problem));
-    }
+    assert!(maps.classes <= MOST_CLASSES, "the caller refuses more");
     if maps.probs.is_double() {
         decode_as::<f64>(maps, loss, out, runtime)
     } else {
