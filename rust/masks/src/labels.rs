@@ -9,7 +9,7 @@
 //! large one. This is one linear step from the classes' own best masks, and is not exact. No label
 //! map of the same classes can beat those masks, which gives the gap.
 
-use minrisk_base::error::{Error, Result};
+use minrisk_base::error::Result;
 use minrisk_base::memory::{try_collect, try_push, try_vec};
 use minrisk_base::runtime::{Kernel, Runtime};
 use minrisk_base::simd::Float;
