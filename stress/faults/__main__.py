@@ -16,7 +16,8 @@ CHECKS = {
     module.__name__.rpartition(".")[2]: module
     for module in (threads, races, processes, interrupts, memory_cap, leaks, edges)
 }
-MOST_CPU_SECONDS = 120
+# The leak check of the slowest structure takes minutes.
+MOST_CPU_SECONDS = 480
 # A deadlock uses no CPU. This is generous, since the machine may be busy.
 MOST_SECONDS = 900
 
