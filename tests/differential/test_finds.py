@@ -42,6 +42,8 @@ def test_of_two_faults_both_twins_name_the_same(twin):
         twin.chain.Posterior([[0.5, 0.5]], start=[np.nan, 1]).log_prob([0, 0])
     with refused("actions"):
         twin.sets.risk([0.5, 0.5], [True] * 3, mr.sets.Hamming([1, 1, 1]))
+    with refused("low"):
+        twin.explain([0.5, 0.5], 1e-21 * np.eye(2), low=np.zeros((2, 3)), high=np.eye(2))
 
 
 def test_an_overflowed_score_does_not_pass_for_the_references(monkeypatch):

@@ -58,10 +58,13 @@ class Rows:
     def __init__(
         self, probs: object, loss: object, low: object, high: object, allowed: object, kind: str
     ) -> None:
-        self.choices = Choices(probs, loss, allowed, -1, kind)
         given, costs = Argument(probs, "probs"), Argument(loss, "loss")
-        rows, fitted, _, _ = read_choices(given, costs, None, -1, kind)
+        rows, fitted, _, _ = read_choices(
+            given, costs, Argument.or_none(allowed, "allowed"), -1, kind
+        )
         has_range = read_range(given, costs, fitted, rows.shape, low, high)
+        # Every shape is checked before any number is.
+        self.choices = Choices(probs, loss, allowed, -1, kind)
         ends = (Argument(low, "low"), Argument(high, "high")) if has_range else ()
         self.ends = [Tables(end.values, rows.shape[-1]) for end in ends]
 
