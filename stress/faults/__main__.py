@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import multiprocessing
-import resource
-import signal
 import sys
-import traceback
-from types import ModuleType
+from functools import partial
 
+from ..child import passes
 from . import edges, interrupts, leaks, memory_cap, processes, races, threads
 
 CHECKS = {
@@ -18,8 +15,6 @@ CHECKS = {
 }
 # The leak check of the slowest structure takes minutes.
 MOST_CPU_SECONDS = 480
-# A deadlock uses no CPU. This is generous, since the machine may be busy.
-MOST_SECONDS = 900
 
 
 def main() -> int:
@@ -31,37 +26,13 @@ def main() -> int:
     if unknown := set(options.checks) - set(CHECKS):
         parser.error(f"there is no check named {unknown.pop()}")
     passed = [
-        _passes(name, case, options.quick)
+        passes(f"{name}, {case}", partial(CHECKS[name].run, case, options.quick), MOST_CPU_SECONDS)
         for name in options.checks or CHECKS
         for case in CHECKS[name].cases(options.quick)
         if options.k in case
     ]
     print(f"{sum(passed)} of {len(passed)} cases passed")
     return 0 if passed and all(passed) else 1
-
-
-def _passes(check: str, case: str, quick: bool) -> bool:
-    print(f"{check}, {case}: ", end="", flush=True)
-    child = multiprocessing.get_context("fork").Process(
-        target=_run, args=(CHECKS[check], case, quick)
-    )
-    child.start()
-    child.join()
-    if child.exitcode:
-        cause = signal.Signals(-child.exitcode).name if child.exitcode < 0 else "see above"
-        print(f"FAILED {check}, {case}: {cause}", flush=True)
-    return child.exitcode == 0
-
-
-def _run(check: ModuleType, case: str, quick: bool) -> None:
-    resource.setrlimit(resource.RLIMIT_CPU, (MOST_CPU_SECONDS, MOST_CPU_SECONDS + 1))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    signal.alarm(MOST_SECONDS)
-    try:
-        print(check.run(case, quick))
-    except BaseException:  # A panic is not an Exception.
-        traceback.print_exc(file=sys.stdout)
-        sys.exit(1)
 
 
 if __name__ == "__main__":

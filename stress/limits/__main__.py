@@ -8,21 +8,18 @@ Each case has a process of its own, with caps on both.
 from __future__ import annotations
 
 import argparse
-import multiprocessing
 import resource
-import signal
 import sys
 import tempfile
-import traceback
+from functools import partial
 
 import minrisk as mr
 
+from ..child import passes
 from .growth import GROWTHS
 from .stated import LIMITS
 
 MOST_BYTES, MOST_CPU_SECONDS = 8 << 30, 300
-# A deadlock uses no CPU. This is generous, since the machine may be busy.
-MOST_SECONDS = 900
 CASES = {f"limit, {case.name}": case for case in LIMITS}
 CASES |= {f"ten times, {case.name}": case for case in GROWTHS}
 
@@ -37,29 +34,15 @@ def main() -> int:
 
 
 def _passes(name: str) -> bool:
-    print(f"{name}: ", end="", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        child = multiprocessing.get_context("fork").Process(target=_run, args=(name, folder))
-        child.start()
-        child.join()
-    if child.exitcode:
-        cause = signal.Signals(-child.exitcode).name if child.exitcode < 0 else "see above"
-        print(f"FAILED {name}: {cause}", flush=True)
-    return child.exitcode == 0
+        return passes(name, partial(_run, name, folder), MOST_CPU_SECONDS)
 
 
-def _run(name: str, folder: str) -> None:
+def _run(name: str, folder: str) -> object:
     resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
-    resource.setrlimit(resource.RLIMIT_CPU, (MOST_CPU_SECONDS, MOST_CPU_SECONDS + 1))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    signal.alarm(MOST_SECONDS)
     tempfile.tempdir = folder
     mr.set_num_threads(1)
-    try:
-        print(CASES[name].run())
-    except BaseException:  # A panic is not an Exception.
-        traceback.print_exc(file=sys.stdout)
-        sys.exit(1)
+    return CASES[name].run()
 
 
 if __name__ == "__main__":

@@ -172,11 +172,9 @@ def _sample(result: Any, self: Arguments, n: int, seed: object, on_infeasible: s
         if summed is None:
             refuse_infeasible("sequence", sequence, on_infeasible == "mark")
         places = [] if summed is None else layout.places(sequence)
-        others = set(layout.slots(sequence)) - set(places)
         for number in range(n):
             paths = layout.layer(result, number)
-            if any(read(paths, place) != -1 for place in others):
-                yield f"sample {number} must be -1 in padding, and where there is no path"
+            yield from padding_problems(paths, layout, sequence, places)
             if summed is not None:
                 path = [read(paths, place) for place in places]
                 scores = step_scores(chain, path)
